@@ -1,0 +1,1 @@
+"""Stateless tensor maths with leading batch axes."""

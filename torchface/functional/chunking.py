@@ -1,0 +1,79 @@
+"""Bounded working memory: run a batched function on as many rows at a time as suit the device."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import torch
+from torch import Tensor
+
+from torchface.functional.progress import progress
+
+CPU_BUDGET = 16 * 2**20
+"""Bytes of working memory on a CPU: about what its last cache holds."""
+
+GPU_BUDGET = 4 * 2**30
+"""Bytes of working memory on an accelerator: enough to hide the cost of launching kernels."""
+
+_BUDGET: ContextVar[int | None] = ContextVar("memory_budget", default=None)
+
+
+@contextmanager
+def memory_budget(size: int) -> Iterator[None]:
+    """Use `size` bytes of working memory a chunk inside the block, on any device."""
+    if size < 1:
+        raise ValueError(f"the memory budget must be a positive number of bytes, got {size}")
+    token = _BUDGET.set(size)
+    try:
+        yield
+    finally:
+        _BUDGET.reset(token)
+
+
+def chunk_rows(row_bytes: float, device: torch.device) -> int:
+    """How many rows, each needing `row_bytes` of working memory, fit the budget of `device`; at least one."""
+    budget = _BUDGET.get() or (CPU_BUDGET if device.type == "cpu" else GPU_BUDGET)
+    return max(1, int(budget / max(row_bytes, 1)))
+
+
+def in_chunks(
+    function: Callable[..., Tensor],
+    *tensors: Tensor,
+    row_bytes: float,
+    label: str | None = None,
+    device: torch.device | None = None,
+) -> Tensor:
+    """Compute ``function(*tensors)`` a few rows at a time. If the device runs out of memory, the chunk is halved.
+
+    Args:
+        function: Maps slices of `tensors` along their first axis to one result row for each input row.
+        *tensors: Tensors of equal length.
+        row_bytes: The working memory that `function` needs for one row.
+        label: Names the step in a progress bar.
+        device: Where the work is done, if not where the first tensor lies.
+
+    Example:
+        >>> with memory_budget(16):
+        ...     in_chunks(torch.square, torch.arange(5), row_bytes=8)
+        tensor([ 0,  1,  4,  9, 16])
+    """
+    total = len(tensors[0])
+    rows = chunk_rows(row_bytes, device or tensors[0].device)
+    result, start = None, 0
+    with progress(label if rows < total else None, total) as advance:
+        while result is None or start < total:
+            try:
+                part = function(*(tensor[start : start + rows] for tensor in tensors))
+            except torch.OutOfMemoryError:
+                rows = min(rows, total - start) // 2
+                if rows == 0:
+                    raise
+                continue
+            if result is None:
+                if rows >= total:
+                    return part
+                result = part.new_empty(total, *part.shape[1:])
+            result[start : start + rows] = part
+            start += len(part)
+            advance(len(part))
+    return result

@@ -1,0 +1,121 @@
+"""What a recogniser accepts: images, labels, landmarks, splits and settings."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+Label = str | int
+Labels = Sequence[str] | Sequence[int] | Sequence[Label] | Tensor
+
+MAX_PIXELS = 1024 * 1024
+"""The largest face, in pixels. Photos are larger, and a template brings them down to size."""
+
+
+class NotFittedError(ValueError, RuntimeError):
+    """A model was used before `fit`."""
+
+
+def check_images(images: Tensor) -> Tensor:
+    """Check the type and shape of a batch, and return it as a plain tensor."""
+    if not isinstance(images, Tensor):
+        raise TypeError(f"images must be a tensor of shape (N, 1 or 3, H, W), got {type(images).__name__}")
+    if images.ndim != 4 or images.shape[1] not in (1, 3):
+        raise ValueError(f"images must have shape (N, 1 or 3, H, W), got {tuple(images.shape)}")
+    if images.dtype != torch.uint8 and not images.is_floating_point():
+        raise ValueError(f"images must be uint8 or floating point, got {images.dtype}")
+    if images.shape[2] * images.shape[3] > MAX_PIXELS:
+        raise ValueError(f"a face may have at most {MAX_PIXELS:,} pixels, got {tuple(images.shape[2:])}; resize it")
+    return images.as_subclass(Tensor)
+
+
+def check_pixels(images: Tensor, fitted_peak: float | None, lighting: str) -> float:
+    """Check the values of a batch that is not empty, with one wait for the device, and return its largest magnitude.
+
+    Pixels on another scale than the gallery's would give chance accuracy without a sign. The limits tell 0..1 from
+    0..255 either way, and let dark and constant images through.
+    """
+    pixels = images.detach()
+    low, high = pixels.amin((1, 2, 3)).float(), pixels.amax((1, 2, 3)).float()
+    peaks = torch.maximum(low.abs(), high.abs())
+    varied = high > low
+    summary = [low.min(), peaks.max(), peaks.where(varied, torch.inf).min(), peaks.where(varied, 0).max()]
+    lowest, peak, faintest, brightest = (torch.stack(summary) / (255 if images.dtype == torch.uint8 else 1)).tolist()
+    if not peak < torch.inf:
+        raise ValueError("images hold NaN or infinite pixels")
+    if lowest < 0 and lighting != "none":
+        raise ValueError(f"lighting={lighting!r} needs non-negative pixels, got {lowest:.3g}; do not normalise first")
+    if fitted_peak is not None:
+        too_bright = brightest > 16 * max(fitted_peak, 1)
+        if too_bright or (fitted_peak > 16 and 64 * faintest < fitted_peak):
+            raise ValueError(
+                f"the model was fitted on pixels up to {fitted_peak:.3g} and got an image with pixels up to "
+                f"{brightest if too_bright else faintest:.3g}; use one scale for both (uint8 is divided by 255)"
+            )
+    return peak
+
+
+def check_labels(labels: Labels | Label, count: int | None = None) -> list[Label]:
+    """Return labels as plain strings and integers. A single label stands for all `count` images."""
+    plain = _plain(labels)
+    if isinstance(plain, str) or not isinstance(plain, Iterable):
+        plain = [plain] * (1 if count is None else count)
+    result = [_plain(label) for label in plain]
+    for label in result:
+        if not isinstance(label, str | int):
+            raise ValueError(f"labels must be strings or integers, got {label!r}")
+    if count is not None and len(result) != count:
+        raise ValueError(f"got {count} images and {len(result)} labels")
+    return result
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def sort_people(labels: Iterable[Label]) -> list[Label]:
+    """The distinct labels in order, numbers before names."""
+    return sorted(set(labels), key=lambda label: (isinstance(label, str), label))
+
+
+def check_landmarks(landmarks: Tensor, count: int) -> Tensor:
+    """Check ``(count, L, 2)`` finite points."""
+    landmarks = torch.as_tensor(landmarks).detach().as_subclass(Tensor)
+    if landmarks.ndim != 3 or landmarks.shape[::2] != (count, 2):
+        raise ValueError(f"landmarks must have shape ({count}, L, 2), got {tuple(landmarks.shape)}")
+    if not landmarks.isfinite().all():
+        raise ValueError("landmarks hold NaN or infinite coordinates")
+    return landmarks
+
+
+def check_indices(name: str, indices: Tensor, count: int) -> Tensor:
+    """Check a ``(splits, n)`` table of image numbers, and return it on the CPU."""
+    indices = torch.as_tensor(indices, device="cpu")
+    if indices.ndim != 2 or indices.numel() == 0 or indices.dtype not in (torch.int32, torch.int64):
+        raise ValueError(f"{name} must be integers of shape (splits, n), got {indices.dtype} {tuple(indices.shape)}")
+    if indices.min() < 0 or indices.max() >= count:
+        raise ValueError(f"{name} must number the images from 0 to {count - 1}")
+    return indices.long()
+
+
+def check_choice(name: str, value: str, choices: Collection[str]) -> str:
+    """Return a setting that is one of `choices`."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+    return value
+
+
+def check_count(name: str, value: int, least: int = 1) -> int:
+    """Return a setting that is a whole number, `least` or more."""
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}")
+    return value
+
+
+def check_number(name: str, value: float, least: float = 0, most: float = 1e30) -> float:
+    """Return a setting that lies from `least` to `most`."""
+    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
+        limits = f"from {least:g} to {most:g}" if most < 1e30 else f"of at least {least:g}"
+        raise ValueError(f"{name} must be a number {limits}; got {value!r}")
+    return value

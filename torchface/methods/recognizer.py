@@ -1,0 +1,323 @@
+"""The contract that every method keeps."""
+
+import copy
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from torchface.functional.chunking import in_chunks
+from torchface.functional.lighting import LIGHTING, correct_lighting, to_grey
+from torchface.functional.precision import full_precision
+from torchface.methods import checks
+from torchface.methods.checks import Label, Labels, NotFittedError
+from torchface.methods.picture import Picture
+from torchface.methods.splits import Splits, arrange_splits
+from torchface.serialization import Persistent, from_json_tensor, to_json_tensor
+
+
+class Recognizer(Persistent):
+    """Names faces from a gallery. It never rejects a face; `FaceIdentifier` does that.
+
+    Images are ``(N, 1 or 3, H, W)``: uint8 is divided by 255, floats are taken as given. They are moved to the
+    module's device and dtype. A call that fails leaves the model as it was.
+
+    A method fills in the stages that it needs, and replaces buffers instead of changing them in place:
+
+    ========== ============================================================ ====================
+    `_extract` features of each image, from the settings alone              every call
+    `_learn`   what people share: a bunch, a background model               `fit`
+    `_encode`  a row of `templates` for each new image                      `fit`, `enroll`
+    `_model`   a row of `models` for each person with new images            `fit`, `enroll`
+    `_solve`   what depends on the whole gallery: a basis, a classifier     also `remove`
+    `_match`   scores of probe features                                     `forward`
+    ========== ============================================================ ====================
+
+    Args:
+        lighting: ``none``, ``equalize``, ``clahe`` or ``tan_triggs``, applied to every image first.
+
+    Attributes:
+        people: The labels, in the order of the score columns: sorted by `fit`, and added to by `enroll`.
+        image_size: The (height, width) that the model was fitted on.
+        features: A row for each gallery image.
+        owners: For each gallery image, its person's column.
+    """
+
+    colour: ClassVar[bool] = False
+    """Whether `_extract` takes colour images as they are, instead of grey ones."""
+
+    margin: ClassVar[int] = 0
+    """Pixels of context that the method wants around the face template."""
+
+    differentiable: ClassVar[bool] = True
+    """Whether the scores have a gradient with respect to the probe."""
+
+    features: Tensor
+    owners: Tensor
+    templates: Tensor
+    models: Tensor
+
+    def __init__(self, lighting: str = "none") -> None:
+        super().__init__()
+        self.lighting = checks.check_choice("lighting", lighting, LIGHTING)
+        self.people: list[Label] = []
+        self.image_size = (0, 0)
+        self._peak = 0.0
+        self.register_fitted("features", "templates", "models")
+        self.register_fitted("owners", dtype=torch.long)
+        self.register_buffer("_anchor", torch.empty(0), persistent=False)
+
+    @property
+    def device(self) -> torch.device:
+        """Where the module computes."""
+        return self.owners.device
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """The precision in which the module computes."""
+        return self.get_buffer("_anchor").dtype
+
+    @property
+    def min_size(self) -> tuple[int, int]:
+        """The smallest (height, width) that the method can work on."""
+        return (1, 1)
+
+    def fit(self, images: Tensor, labels: Labels, landmarks: Tensor | None = None) -> Self:
+        """Learn from labelled faces and enrol them, forgetting any earlier fit.
+
+        Args:
+            images: ``(N, 1 or 3, H, W)`` faces.
+            labels: N strings or integers.
+            landmarks: ``(N, L, 2)`` points in (x, y) pixels, for the methods that use them.
+        """
+        with self._changing():
+            features, names, landmarks = self._admit(images, labels, landmarks, fitting=True)
+            people = checks.sort_people(names)
+            self._fit(features, self._columns(names, people), people, landmarks)
+        return self
+
+    def enroll(self, images: Tensor, labels: Labels | Label, landmarks: Tensor | None = None) -> Self:
+        """Add new people, or more images of known ones, without the earlier images. One label may stand for all."""
+        self._require_fit()
+        if len(checks.check_images(images)) == len(checks.check_labels(labels, len(images))) == 0:
+            return self
+        with self._changing():
+            features, names, landmarks = self._admit(images, labels, landmarks, fitting=False)
+            self.people = self.people + checks.sort_people(set(names) - set(self.people))
+            self._add(features, self._columns(names, self.people), landmarks)
+        return self
+
+    def remove(self, people: Labels | Label) -> Self:
+        """Take a person, or a list of people, out of the gallery."""
+        self._require_fit()
+        leaving = set(checks.check_labels(people))
+        if unknown := checks.sort_people(leaving - set(self.people)):
+            raise ValueError(f"cannot remove {', '.join(map(repr, unknown))}: not in the gallery")
+        if len(leaving) == len(self.people):
+            raise ValueError("cannot remove everyone: a gallery needs at least one person")
+        with self._changing():
+            stays = torch.tensor([person not in leaving for person in self.people], device=self.device)
+            rows = stays[self.owners]
+            self.people = [person for person in self.people if person not in leaving]
+            self.features, self.templates, self.models = self.features[rows], self.templates[rows], self.models[stays]
+            self.owners = (stays.cumsum(0) - 1)[self.owners[rows]]
+            self._solve()
+        return self
+
+    def forward(self, probes: Tensor) -> Tensor:
+        """Score ``(B, 1 or 3, H, W)`` faces: ``(B, P)``, where column p is ``people[p]`` and higher is more alike."""
+        probes = self._check_probes(probes)
+        if len(probes) == 0:
+            return torch.empty(0, len(self.people), dtype=self.dtype, device=self.device)
+        with full_precision(self.device):
+            return self._by_batch(lambda faces: self._match(self._extract(faces)), probes, "scoring")
+
+    def predict(self, probes: Tensor) -> list[Label]:
+        """The label of the best-scoring person for each probe."""
+        with torch.no_grad():
+            return [self.people[column] for column in self(probes).argmax(1).tolist()]
+
+    def score_splits(
+        self, images: Tensor, labels: Labels, train: Tensor, probes: Tensor, landmarks: Tensor | None = None
+    ) -> Tensor:
+        """Score many splits at once, as a fit on each would, and leave this model as it is.
+
+        Args:
+            images: ``(N, 1 or 3, H, W)`` faces, from which features are extracted once.
+            labels: N labels. Only those of training images are read.
+            train: ``(S, n)`` image numbers. Every split must hold the same number of images of each person.
+            probes: ``(S, m)`` image numbers.
+            landmarks: ``(N, L, 2)`` points. A split reads only those of its training images.
+
+        Returns:
+            ``(S, m, P)`` scores, the columns being the training people in sorted order.
+        """
+        scratch = self._scratch()
+        with scratch._changing():
+            features, names, landmarks = scratch._admit(images, labels, landmarks, fitting=True)
+            return scratch._score_splits(features, arrange_splits(names, train, probes, self.device), landmarks)
+
+    def score_gallery(self, train: Tensor, probes: Tensor) -> Tensor:
+        """`score_splits` on the stored features, numbered as in `owners`. Columns keep the order of `people`."""
+        self._require_fit()
+        scratch = self._scratch()
+        with scratch._changing():
+            return scratch._score_splits(
+                self.features, arrange_splits(self.owners.tolist(), train, probes, self.device), None
+            )
+
+    def pictures(self, probes: Tensor) -> dict[str, Picture]:
+        """What the model learned, and what it makes of a few probes, by the name of the figure."""
+        probes = self._check_probes(probes)
+        with torch.no_grad(), full_precision(self.device):
+            return self._pictures(self._prepare(probes))
+
+    def get_extra_state(self) -> Tensor:
+        """The fitted state that is not a buffer."""
+        return to_json_tensor({"people": self.people, "image_size": self.image_size, "peak": self._peak})
+
+    def set_extra_state(self, state: Tensor) -> None:
+        """Restore what `get_extra_state` gave."""
+        saved = from_json_tensor(state)
+        self.people, self.image_size, self._peak = saved["people"], tuple(saved["image_size"]), saved["peak"]
+
+    def _extract(self, faces: Tensor) -> Tensor:
+        """Features of ``(B, 1, H, W)`` float faces, a row each. By default, the faces themselves."""
+        return faces
+
+    def _extract_gallery(self, faces: Tensor) -> Tensor:
+        """The features that are stored. A method that stores more than a probe needs also has its `_score_splits`."""
+        return self._extract(faces)
+
+    def _learn(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
+        """Set the buffers that all people share. They stay as they are until the next `fit`."""
+
+    def _encode(self, features: Tensor, landmarks: Tensor | None) -> Tensor:
+        """A row of `templates` for each image."""
+        return features.new_empty(len(features), 0)
+
+    def _model(self, features: Tensor, owners: Tensor, people: int) -> Tensor:
+        """A row of `models` for each of `people`, from all of their images; `owners` numbers them from 0."""
+        return features.new_empty(people, 0)
+
+    def _solve(self) -> None:
+        """Set the buffers that depend on the whole gallery, after any change to it."""
+
+    def _match(self, features: Tensor) -> Tensor:
+        """``(B, P)`` scores of probe features."""
+        raise NotImplementedError
+
+    def _score_splits(self, features: Tensor, splits: Splits, landmarks: Tensor | None) -> Tensor:
+        """``(S, m, P)`` scores. It runs on a scratch copy of the model; this default fits it to each split in turn."""
+
+        def score(train: Tensor, probes: Tensor) -> Tensor:
+            points = None if landmarks is None else landmarks[train[0]]
+            self._fit(features[train[0]], splits.owners, list(range(splits.people)), points)
+            return self._match(features[probes[0]])[None]
+
+        return in_chunks(score, splits.train, splits.probes, row_bytes=torch.inf, label="splits")
+
+    def _pictures(self, faces: Tensor) -> dict[str, Picture]:
+        """The figures of `pictures`, for ``(B, 1, H, W)`` float faces."""
+        return {}
+
+    def _fit(self, features: Tensor, owners: Tensor, people: list[Label], landmarks: Tensor | None) -> None:
+        self.people, self.owners = people, owners[:0]
+        self._learn(features, owners, landmarks)
+        self._add(features, owners, landmarks)
+
+    def _add(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
+        templates = self._encode(features, landmarks)
+        if len(self.owners) == 0:
+            self.features, self.templates, self.owners = features, templates, owners
+            self.models = self._model(features, owners, len(self.people))
+        else:
+            self.features = torch.cat([self.features, features])
+            self.templates = torch.cat([self.templates, templates])
+            self.owners = torch.cat([self.owners, owners])
+            changed = owners.unique()
+            rows = torch.isin(self.owners, changed)
+            models = self._model(self.features[rows], torch.searchsorted(changed, self.owners[rows]), len(changed))
+            blank = models.new_empty(len(self.people) - len(self.models), *models.shape[1:])
+            self.models = torch.cat([self.models, blank]).index_copy_(0, changed, models)
+        self._solve()
+
+    def _admit(
+        self, images: Tensor, labels: Labels | Label, landmarks: Tensor | None, *, fitting: bool
+    ) -> tuple[Tensor, list[Label], Tensor | None]:
+        """Check gallery images and extract their features. A fit also takes its size and pixel scale from them."""
+        images = checks.check_images(images) if fitting else self._check_probes(images)
+        names = checks.check_labels(labels, len(images))
+        if fitting:
+            self._take_format(images)
+        if landmarks is not None:
+            landmarks = checks.check_landmarks(landmarks, len(images)).to(self.device, self.dtype, copy=True)
+        features = self._by_batch(self._extract_gallery, images, "features")
+        if features.untyped_storage().data_ptr() == images.untyped_storage().data_ptr():
+            features = features.clone()  # the caller may go on to change the images
+        return features, names, landmarks
+
+    def _take_format(self, images: Tensor) -> None:
+        if len(images) == 0:
+            raise ValueError("fit needs at least one image")
+        self.image_size = (images.shape[2], images.shape[3])
+        if any(got < least for got, least in zip(self.image_size, self.min_size, strict=True)):
+            raise ValueError(
+                f"images of {self.image_size} are too small: {type(self).__name__} needs at least {self.min_size}"
+            )
+        self._peak = checks.check_pixels(images, None, self.lighting)
+
+    def _check_probes(self, probes: Tensor) -> Tensor:
+        self._require_fit()
+        probes = checks.check_images(probes)
+        if probes.shape[2:] != self.image_size:
+            raise ValueError(
+                f"the model was fitted on images of (height, width) {self.image_size}, got {tuple(probes.shape[2:])}"
+            )
+        if len(probes):
+            checks.check_pixels(probes, self._peak, self.lighting)
+        return probes
+
+    def _require_fit(self) -> None:
+        if not self.people:
+            raise NotFittedError(f"this {type(self).__name__} is not fitted; call fit(images, labels) first")
+
+    def _prepare(self, images: Tensor) -> Tensor:
+        """Checked images as float faces on the module's device, with the lighting corrected."""
+        faces = images.to(self.device).to(self.dtype)
+        if images.dtype == torch.uint8:
+            faces = faces.div_(255)
+        return correct_lighting(faces if self.colour else to_grey(faces), self.lighting)
+
+    def _by_batch(self, stage: Callable[[Tensor], Tensor], images: Tensor, label: str) -> Tensor:
+        """Run a stage on prepared faces, converting no more of them at once than fill the memory budget."""
+        return in_chunks(
+            lambda batch: stage(self._prepare(batch)),
+            images,
+            row_bytes=images.shape[1:].numel() * self.dtype.itemsize,
+            label=label,
+            device=self.device,
+        )
+
+    def _columns(self, names: list[Label], people: list[Label]) -> Tensor:
+        column = {person: index for index, person in enumerate(people)}
+        return torch.tensor([column[name] for name in names], device=self.device)
+
+    def _scratch(self) -> Self:
+        """A copy that shares this model's tensors and can be given others."""
+        scratch = copy.copy(self)
+        scratch._buffers = dict(self._buffers)
+        return scratch
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Compute fitted state, as ordinary tensors at full precision, and undo everything on an error."""
+        before: dict[str, Any] = vars(self._scratch())
+        try:
+            with torch.inference_mode(False), torch.no_grad(), full_precision(self.device):
+                yield
+        except BaseException:
+            self.__dict__ = before
+            raise
