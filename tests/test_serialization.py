@@ -1,0 +1,90 @@
+import json
+import pickle
+
+import pytest
+import safetensors.torch
+import torch
+
+import torchface
+from torchface.serialization import FORMAT
+
+
+@pytest.fixture
+def model(orl):
+    return torchface.Eigenfaces().fit(orl[0][:30:5], ["Zoë", "Zoë", -(2**63), -(2**63), "7", 7])
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    model.save(tmp_path / "a b,c=é" / "model.safetensors")
+    return tmp_path / "a b,c=é" / "model.safetensors"
+
+
+def rewrite_header(path, change):
+    with safetensors.safe_open(path, "pt") as file:
+        header = json.loads(file.metadata()["torchface"])
+    change(header)
+    state = safetensors.torch.load(path.read_bytes())
+    safetensors.torch.save_file(state, path, {"torchface": json.dumps(header)})
+
+
+def test_labels_come_back_unchanged(model, path):
+    assert torchface.load(path).people == model.people == [-(2**63), 7, "7", "Zoë"]
+
+
+def test_double_precision_is_kept(model, path, orl):
+    model.double().save(path)
+    assert torch.equal(torchface.load(path)(orl[0][:2]), model(orl[0][:2]))
+
+
+def test_a_loaded_model_does_not_lean_on_its_file(model, path, orl):
+    loaded = torchface.load(path)
+    path.write_bytes(bytes(path.stat().st_size))
+    torch.testing.assert_close(loaded(orl[0][:2]), model(orl[0][:2]))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[: len(data) // 2],
+        lambda data: b"",
+        lambda data: pickle.dumps({"people": []}),
+        lambda data: safetensors.torch.save({"weight": torch.ones(2)}),
+    ],
+    ids=["truncated", "empty", "pickle", "foreign"],
+)
+def test_other_files_are_refused(path, damage):
+    path.write_bytes(damage(path.read_bytes()))
+    with pytest.raises(ValueError, match="damaged or is not a torchface model"):
+        torchface.load(path)
+
+
+def test_a_newer_format_is_refused(path):
+    rewrite_header(path, lambda header: header.update(format=FORMAT + 1))
+    with pytest.raises(ValueError, match="upgrade torchface"):
+        torchface.load(path)
+
+
+@pytest.mark.parametrize("name", ["os.system", "load", "torch.nn.Linear"])
+def test_a_file_can_name_only_known_classes(path, name):
+    rewrite_header(path, lambda header: header["model"].update({"class": name}))
+    with pytest.raises(ValueError, match="has not defined"):
+        torchface.load(path)
+
+
+def test_a_part_that_the_model_has_no_use_for_is_refused(path):
+    with pytest.raises(ValueError, match="not saved with a backbone"):
+        torchface.load(path, backbone=torch.nn.Flatten())
+
+
+def test_an_interrupted_save_leaves_the_earlier_file(model, path, monkeypatch):
+    def interrupted(state, draft, metadata):
+        draft.write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    before = path.read_bytes()
+    monkeypatch.setattr(safetensors.torch, "save_file", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        model.save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
