@@ -1,0 +1,4 @@
+_target_: torchface.Eigenfaces
+components: 200
+drop: 0
+lighting: none

@@ -1,0 +1,4 @@
+_target_: torchface.Eigenfaces
+components: 200
+drop: 3
+lighting: none
