@@ -1,0 +1,253 @@
+"""Gabor responses by FFT: at sub-pixel points, on a lattice or at every pixel.
+
+A kernel passes only a small window of the image's spectrum. `gabor_bands` cuts those windows out of one FFT, and the
+inverse transform of a window is then two small matrix products, taken only at the places that are asked for.
+
+Conventions:
+    Images are ``(..., H, W)`` floats. Points are (x, y), with pixel centres at whole numbers. Kernel
+    ``direction + directions * scale`` has the wave vector k, and the image is convolved with it, so the phase of a
+    response grows as k·x. The image is padded with its own mean to a `period`, with which it then repeats.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from torchface.functional.chunking import in_chunks
+from torchface.functional.precision import full_precision
+
+Size = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class GaborBank:
+    """The complex, DC-free kernels of Lades et al. (1993), half an octave apart and with unit peak gain.
+
+    Their transfer function is ``exp(-s² |w - k|² / 2|k|²) - exp(-s² (|w|² + |k|²) / 2|k|²)``, where s is `sigma`.
+
+    Attributes:
+        scales: The number of wavelengths.
+        directions: The number of directions, spread over half a turn.
+        sigma: The deviation of the envelope, in radians of the wave; 2π makes it one wavelength.
+        wavelength: The shortest wavelength, in pixels.
+        cutoff: The transfer function is dropped where it is below ``exp(-cutoff² / 2)``. Time grows as its square.
+    """
+
+    scales: int = 5
+    directions: int = 8
+    sigma: float = 2 * math.pi
+    wavelength: float = 4.0
+    cutoff: float = 5.0
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(count, int) and count >= 1 for count in (self.scales, self.directions)):
+            raise ValueError(f"scales and directions must be whole numbers, at least 1; got {self}")
+        if not (1 <= self.sigma <= 32 and self.wavelength >= 2 and 1 <= self.cutoff <= 10):
+            raise ValueError(f"sigma must be from 1 to 32, wavelength at least 2 and cutoff from 1 to 10; got {self}")
+        if not (self.scales <= 16 and self.directions <= 64 and self.envelope <= 1024):
+            raise ValueError(f"a bank has at most 16 scales, 64 directions and an envelope of 1024 pixels; got {self}")
+
+    def __len__(self) -> int:
+        return self.scales * self.directions
+
+    @property
+    def envelope(self) -> float:
+        """The deviation of the widest kernel's envelope, in pixels."""
+        return self.wavelength * 2 ** ((self.scales - 1) / 2) * self.sigma / math.tau
+
+    def wave_vectors(self) -> Tensor:
+        """``(K, 2)`` wave vectors in radians a pixel, finest scale first, as float64 on the CPU."""
+        length = math.tau / self.wavelength * 2 ** (-torch.arange(self.scales, dtype=torch.float64, device="cpu") / 2)
+        angle = torch.arange(self.directions, dtype=torch.float64, device="cpu") * math.pi / self.directions
+        return (length[:, None, None] * torch.stack([angle.cos(), angle.sin()], -1)).flatten(0, 1)
+
+    def period(self, size: Size) -> Size:
+        """The padded (height, width) that leaves three envelopes between one edge of an image and the other."""
+        height, width = (8 * math.ceil((side + 3 * self.envelope) / 8) for side in size)
+        return height, width
+
+
+STANDARD_BANK = GaborBank()
+"""Five wavelengths from 4 to 16 pixels in eight directions: the 40 kernels of both papers."""
+
+
+class Bands(NamedTuple):
+    """All that a bank passes of N images. Jets can be taken from it again and again without another FFT.
+
+    Attributes:
+        windows: For each scale, ``(N, directions * rows, 2 * columns)`` coefficients around the kernels' carriers.
+        carriers: ``(K, 2)`` the frequency at the middle of each window.
+        period: The padded (height, width).
+    """
+
+    windows: tuple[Tensor, ...]
+    carriers: Tensor
+    period: Size
+
+    def jets(self, points: Tensor) -> Tensor:
+        """``(N, L, K)`` complex responses at ``(N, L, 2)`` points. They are exact between pixels too."""
+        scales = []
+        for window, rows, columns in self._shapes():
+            across = _across(points[..., 0], columns, self.period[1])
+            down = _down(points[..., 1], rows, self.period[0])
+            partial = (window @ across).view(len(points), -1, rows, 2, points.shape[1])
+            scales.append((partial * down.mT[:, None, :, None]).sum(2))
+        real, imaginary = torch.cat(scales, 1).permute(2, 0, 3, 1).contiguous()
+        return torch.complex(real, imaginary) * _wave(points @ self.carriers.T)
+
+    def maps(self, ys: Tensor, xs: Tensor) -> Tensor:
+        """``(N, K, len(ys), len(xs))`` complex responses on a lattice."""
+        slow = torch.cat([torch.complex(*parts) for parts in self._envelopes(ys, xs)], 1)
+        return slow * _wave(self.carriers[:, 0, None, None] * xs + self.carriers[:, 1, None, None] * ys[:, None])
+
+    def magnitudes(self, ys: Tensor, xs: Tensor) -> Tensor:
+        """The absolute value of `maps`, at a fraction of the cost, and with a finite gradient at zero."""
+        tiny = torch.finfo(xs.dtype).tiny
+        powers = [torch.addcmul(xs.new_full((), tiny), re, re).addcmul_(im, im) for re, im in self._envelopes(ys, xs)]
+        return torch.cat(powers, 1).sqrt_()
+
+    def _envelopes(self, ys: Tensor, xs: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """For each scale, the real and imaginary ``(N, directions, h, w)`` responses without their carriers."""
+        for window, rows, columns in self._shapes():
+            partial = (window @ _across(xs, columns, self.period[1])).view(-1, rows, 2 * len(xs))
+            whole = torch.bmm(_down(ys, rows, self.period[0]).expand(len(partial), -1, -1), partial)
+            real, imaginary = whole.view(len(window), window.shape[1] // rows, len(ys), 2, len(xs)).unbind(3)
+            yield real, imaginary
+
+    def _shapes(self) -> Iterator[tuple[Tensor, int, int]]:
+        directions = len(self.carriers) // len(self.windows)
+        return ((window, window.shape[1] // directions, window.shape[2] // 2) for window in self.windows)
+
+
+def gabor_bands(images: Tensor, bank: GaborBank = STANDARD_BANK, period: Size | None = None) -> Bands:
+    """Filter ``(N, H, W)`` images, padded to `period` (by default ``bank.period``)."""
+    period = period or bank.period((images.shape[1], images.shape[2]))
+    cuts, carriers = _plan(bank, period, images.dtype, images.device)
+    spectrum = torch.fft.fft2(images - images.mean((1, 2), keepdim=True), s=period).flatten(1)
+    windows = []
+    for bins, gains in cuts:
+        passed = spectrum.gather(1, bins.expand(len(images), -1)).view(-1, *gains.shape) * gains
+        folded = torch.add(passed, passed.flip(2), alpha=-1j)  # from Fourier to Hartley coefficients, down the rows
+        windows.append(torch.view_as_real(folded).flatten(3).flatten(1, 2))
+    return Bands(tuple(windows), carriers, period)
+
+
+def band_bytes(size: Size, bank: GaborBank, dtype: torch.dtype, period: Size | None = None) -> int:
+    """The working memory that `gabor_bands` needs for one image."""
+    period = period or bank.period(size)
+    cuts, _ = _plan(bank, period, torch.float32, torch.device("cpu"))
+    return 4 * dtype.itemsize * (math.prod(period) + sum(len(bins) for bins, _ in cuts))
+
+
+def gabor_jets(images: Tensor, points: Tensor, bank: GaborBank = STANDARD_BANK, period: Size | None = None) -> Tensor:
+    """``(..., L, K)`` complex jets of ``(..., H, W)`` images at ``(..., L, 2)`` points, differentiable in both.
+
+    Example:
+        >>> gabor_jets(torch.rand(3, 80, 64), torch.tensor([[18.0, 26.0], [45.5, 26.25]])).shape
+        torch.Size([3, 2, 40])
+    """
+    points = points.to(images).expand(*images.shape[:-2], -1, -1)
+    count = points.shape[-2]
+    result_bytes = 16 * count * len(bank) * images.element_size()
+    flat = points.reshape(images.shape[:-2].numel(), count, 2)
+    return _each(Bands.jets, images, bank, period, result_bytes, flat)
+
+
+def gabor_maps(images: Tensor, bank: GaborBank = STANDARD_BANK, stride: int = 1, period: Size | None = None) -> Tensor:
+    """``(..., K, h, w)`` complex responses of ``(..., H, W)`` images, at the pixels of `lattice`."""
+    ys, xs = (lattice(side, stride, images) for side in images.shape[-2:])
+    result_bytes = 6 * len(bank) * len(ys) * len(xs) * images.element_size()
+    return _each(lambda bands: bands.maps(ys, xs), images, bank, period, result_bytes)
+
+
+def gabor_magnitudes(
+    images: Tensor, bank: GaborBank = STANDARD_BANK, stride: int = 1, period: Size | None = None
+) -> Tensor:
+    """``(..., K, h, w)`` magnitudes of `gabor_maps`. Only the pixels of the `lattice` are computed.
+
+    Example:
+        >>> gabor_magnitudes(torch.rand(3, 80, 64), GaborBank(scales=3, sigma=math.pi), stride=4).shape
+        torch.Size([3, 24, 20, 16])
+    """
+    ys, xs = (lattice(side, stride, images) for side in images.shape[-2:])
+    result_bytes = 2 * len(bank) * len(ys) * len(xs) * images.element_size()
+    return _each(lambda bands: bands.magnitudes(ys, xs), images, bank, period, result_bytes)
+
+
+def lattice(side: int, stride: int, like: Tensor) -> Tensor:
+    """Coordinates `stride` apart and centred on a side, so that a mirrored image has the mirrored lattice."""
+    if stride < 1:
+        raise ValueError(f"stride must be at least 1, got {stride}")
+    return torch.arange(0, side, stride, dtype=like.dtype, device=like.device) + (side - 1) % stride / 2
+
+
+def _each(
+    read: Callable[..., Tensor], images: Tensor, bank: GaborBank, period: Size | None, result_bytes: int, *rest: Tensor
+) -> Tensor:
+    """Apply `read` to the bands of a few images at a time."""
+    size = (images.shape[-2], images.shape[-1])
+    if period and (period[0] < size[0] or period[1] < size[1]):
+        raise ValueError(f"the period {period} is smaller than the images, {size}")
+    with full_precision(images.device):
+        result = in_chunks(
+            lambda part, *others: read(gabor_bands(part, bank, period), *others),
+            images.reshape(-1, *size),
+            *rest,
+            row_bytes=band_bytes(size, bank, images.dtype, period) + result_bytes,
+        )
+    return result.view(*images.shape[:-2], *result.shape[1:])
+
+
+@lru_cache(maxsize=16)
+@torch.inference_mode(False)
+def _plan(
+    bank: GaborBank, period: Size, dtype: torch.dtype, device: torch.device
+) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
+    """For each scale, the bins of its windows in the flat spectrum and their gains; and the windows' carriers.
+
+    A window may run past the Nyquist frequency and round the spectrum, as that of the sampled kernel does.
+    """
+    pitch = math.tau / torch.tensor(period[::-1], dtype=torch.float64, device="cpu")
+    dc_reach = bank.sigma + math.sqrt(bank.cutoff**2 - bank.sigma**2) if bank.cutoff > bank.sigma else 0
+    cuts, carriers = [], []
+    for waves in bank.wave_vectors().split(bank.directions):
+        deviation = waves[0].norm() / bank.sigma
+        middle = (waves / pitch).round()
+        half_x, half_y = (max(bank.cutoff, dc_reach) * deviation / pitch).ceil().long().tolist()
+        x = middle[:, 0, None, None] + torch.arange(-half_x, half_x + 1, device="cpu")
+        y = middle[:, 1, None, None] + torch.arange(-half_y, half_y + 1, device="cpu")[:, None]
+        wx, wy, (kx, ky) = x * pitch[0], y * pitch[1], waves.T[..., None, None]
+        wave = torch.exp(-((wx - kx) ** 2 + (wy - ky) ** 2) / (2 * deviation**2))
+        dc = torch.exp(-(wx**2 + wy**2 + kx**2 + ky**2) / (2 * deviation**2))
+        gains = (wave - dc).where(wave.maximum(dc) > 1e-12, 0)  # denormal numbers are slow
+        bins = (y % period[0] * period[1] + x % period[1]).flatten().long()
+        cuts.append((bins.to(device), (gains * (0.5 + 0.5j) / math.prod(period)).to(device, dtype.to_complex())))
+        carriers.append(middle * pitch)
+    return cuts, torch.cat(carriers).to(device, dtype)
+
+
+def _angles(coordinates: Tensor, bins: int, period: int) -> Tensor:
+    """``(..., n, bins)`` phases of the frequencies around zero."""
+    steps = torch.arange(-(bins // 2), bins // 2 + 1, dtype=coordinates.dtype, device=coordinates.device)
+    return coordinates[..., None] * (steps * (math.tau / period))
+
+
+def _across(xs: Tensor, bins: int, period: int) -> Tensor:
+    """The inverse Fourier transform as a real ``(..., 2 * bins, 2 * n)`` matrix: pairs in, real then imaginary out."""
+    angles = _angles(xs, bins, period).mT
+    cos, sin = angles.cos(), angles.sin()
+    return torch.cat([cos, sin, -sin, cos], -1).unflatten(-1, (2, -1)).flatten(-3, -2)
+
+
+def _down(ys: Tensor, bins: int, period: int) -> Tensor:
+    """The inverse Hartley transform, ``(..., n, bins)``. Being real, it takes half the work of Fourier's."""
+    return (_angles(ys, bins, period) - math.pi / 4).cos() * math.sqrt(2)
+
+
+def _wave(phases: Tensor) -> Tensor:
+    return torch.complex(phases.cos(), phases.sin())
