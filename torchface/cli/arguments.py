@@ -1,0 +1,63 @@
+"""Paths and names on the command line, quoted so that Hydra's grammar takes them as they were typed."""
+
+import os
+import re
+from collections.abc import Collection, Sequence
+
+from hydra.core.override_parser.types import Quote, QuotedString
+
+_OUTPUT_FOLDERS = ("hydra.run.dir", "hydra.sweep.dir")
+_OVERRIDE = re.compile(r"(\+{0,2}([\w.@/]+))=(.+)", re.DOTALL)
+_QUOTED = re.compile(r"""(['"]).*\1""", re.DOTALL)
+_ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]+?)\s*(?:,|$)""")
+_OUTSIDE_GRAMMAR = re.compile(r"""[^\[{('"]*([^\x00-\x7f]|=)""")
+
+
+def quote_arguments(arguments: Sequence[str], text: Collection[str] = ()) -> list[str]:
+    """Quote the values of the options in `text`, and any other plain value with ``=`` or a non-ASCII letter in it.
+
+    Commas separate values only in a ``[list]`` or with ``--multirun``, and never in the path of an existing file.
+
+    Example:
+        >>> quote_arguments(["-m", "root=Zoë,a=b", "seed=1,2"], text=["root"])
+        ['-m', "root='Zoë','a=b'", 'seed=1,2']
+    """
+    sweeping = "-m" in arguments or "--multirun" in arguments
+
+    def quote(argument: str) -> str:
+        if not (override := _OVERRIDE.fullmatch(argument)):
+            return argument
+        prefix, key, value = override.groups()
+        if key in _OUTPUT_FOLDERS:
+            return f"{prefix}={_quote_item(value)}"
+        if key in text or _OUTSIDE_GRAMMAR.match(value):
+            return f"{prefix}={_quote_value(value, sweeping)}"
+        return argument
+
+    return [quote(argument) for argument in arguments]
+
+
+def _quote_value(value: str, sweeping: bool) -> str:
+    if value == "null":
+        return value
+    if _exists(value):
+        return _quote_item(value)
+    if value.startswith("[") and value.endswith("]"):
+        return f"[{_quote_items(value[1:-1])}]"
+    return _quote_items(value) if sweeping else _quote_item(value)
+
+
+def _quote_items(values: str) -> str:
+    return ",".join(map(_quote_item, _ITEM.findall(values)))
+
+
+def _quote_item(value: str) -> str:
+    if _exists(value):
+        value = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)  # part of a name, not an interpolation
+    elif _QUOTED.fullmatch(value):
+        return value
+    return QuotedString(os.path.expanduser(value), Quote.single).with_quotes()  # noqa: PTH111
+
+
+def _exists(value: str) -> bool:
+    return os.path.exists(os.path.expanduser(value))  # noqa: PTH110, PTH111 (Path raises on overlong and odd names)

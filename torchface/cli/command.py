@@ -1,0 +1,129 @@
+"""What every command shares: the way into Hydra, and the way out on a user's mistake.
+
+Nothing here imports torch until it is needed, so that ``--help`` answers at once.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, InstantiationException, MissingConfigException, OverrideParseException
+from hydra.types import RunMode
+from omegaconf import DictConfig
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from torchface.cli.arguments import quote_arguments
+
+if TYPE_CHECKING:
+    import torch
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+"""The configs: inside the package in a wheel, beside it in a checkout."""
+
+MISTAKES = (ValueError, OSError, ImportError, HydraException, OmegaConfBaseException)
+"""The errors that bad options, files or installations cause. Any other is a bug, and keeps its traceback."""
+
+
+def run(name: str, task: Callable[[DictConfig], Any], text: Collection[str] = ()) -> None:
+    """Run `task` on ``conf/NAME.yaml`` and the command line. A mistake ends it with one line and exit status 1.
+
+    ``HYDRA_FULL_ERROR=1`` in the environment shows a mistake's traceback.
+
+    Args:
+        name: The command's config.
+        task: Takes the composed config.
+        text: The options whose values are paths or names, or lists of them.
+    """
+    mistakes = () if os.environ.get("HYDRA_FULL_ERROR") == "1" else MISTAKES
+
+    def job(config: DictConfig) -> Any:
+        try:
+            return task(config)
+        except mistakes as error:
+            if in_sweep():
+                raise  # the other jobs go on
+            sys.exit(f"error: {explain(error)}")
+
+    try:
+        with _command_line(quote_arguments(sys.argv[1:], text)):
+            hydra.main(config_path=str(CONF), config_name=name, version_base="1.3")(job)()
+    except mistakes as error:
+        sys.exit(f"error: {explain(error)}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def in_sweep() -> bool:
+    """Whether the running job is one of a sweep's."""
+    return HydraConfig.get().mode == RunMode.MULTIRUN
+
+
+def output_folder() -> Path:
+    """The running job's own folder."""
+    return Path(HydraConfig.get().runtime.output_dir)
+
+
+def build(config: DictConfig | None, **arguments: Any) -> Any:
+    """The object that a config's ``_target_`` names, given plain lists and `arguments`."""
+    return hydra.utils.instantiate(config, _convert_="all", **arguments)
+
+
+def choose_device(name: str) -> "torch.device":
+    """Resolve ``auto``, ``cpu``, ``cuda[:N]`` or ``mps``. With ``auto``, a sweep's jobs take the GPUs in turn."""
+    import torch
+
+    gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
+    if name == "auto":
+        job = HydraConfig.get().job.get("num", 0) if HydraConfig.initialized() else 0  # type: ignore[attr-defined]
+        return torch.device("cuda", job % gpus) if gpus else torch.device("cpu")
+    if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d*))?", str(name)):
+        raise ValueError(f"device must be auto, cpu, cuda, cuda:N or mps; got {name!r}")
+    if name.startswith("cuda") and int(name.partition(":")[2] or 0) >= gpus:
+        raise ValueError(f"device={name} is not available: torch sees {gpus} CUDA devices")
+    if name == "mps" and not torch.backends.mps.is_available():
+        raise ValueError("device=mps is not available on this machine")
+    return torch.device(name)
+
+
+def explain(error: BaseException) -> str:
+    """An error as one line, without Hydra's wrapping."""
+    while isinstance(error, InstantiationException) and error.__cause__:
+        error = error.__cause__
+    message = str(error)
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key} is required; add {error.full_key}=... to the command"
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, choice = str(error.missing_cfg_file).rpartition("/")
+        return f"there is no {group}={choice}; choose from {', '.join(error.options)}"
+    if isinstance(error, OverrideParseException):
+        return f"cannot read {error.override!r}; options are written name=value"
+    if unknown := re.match(r"Could not override '(.+?)'\.", message):
+        return f"there is no option {unknown[1]}; see --help"
+    if swept := re.match(r"Ambiguous value for argument '(.+)'", message):
+        return f"{swept[1]} lists several values; add -m to sweep over them"
+    if isinstance(error, HydraException | OmegaConfBaseException):
+        message = re.split(r"\n\s*(?:full_key|Config search path):", message)[0]
+        message += f": {explain(error.__cause__)}" if error.__cause__ else ""
+    return " ".join(message.split()) or type(error).__name__
+
+
+@contextmanager
+def _command_line(arguments: list[str]) -> Iterator[None]:
+    """Give Hydra these arguments, and have it raise errors instead of printing them."""
+    argv, full_error = sys.argv, os.environ.get("HYDRA_FULL_ERROR")
+    sys.argv, os.environ["HYDRA_FULL_ERROR"] = [argv[0], *arguments], "1"
+    try:
+        yield
+    finally:
+        sys.argv = argv
+        del os.environ["HYDRA_FULL_ERROR"]
+        if full_error is not None:
+            os.environ["HYDRA_FULL_ERROR"] = full_error
