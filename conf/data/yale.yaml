@@ -1,0 +1,2 @@
+_target_: torchface.data.Yale
+root: ??? # holds subject01.happy and so on

@@ -1,0 +1,2 @@
+_target_: torchface.data.YaleB
+root: ??? # holds yaleB01/ and so on

@@ -1,0 +1,1 @@
+# No detector: the eyes are annotated, or the images are whole frames.

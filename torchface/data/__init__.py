@@ -1,0 +1,21 @@
+"""Files to tensors: images, annotations and data sets."""
+
+from torchface.data.annotations import eyes_of, read_eyes
+from torchface.data.dataset import FaceDataset
+from torchface.data.folder import Folder
+from torchface.data.images import MAX_PHOTO_PIXELS, find_images, read_image
+from torchface.data.published import ORL, BioID, Yale, YaleB
+
+__all__ = [
+    "MAX_PHOTO_PIXELS",
+    "ORL",
+    "BioID",
+    "FaceDataset",
+    "Folder",
+    "Yale",
+    "YaleB",
+    "eyes_of",
+    "find_images",
+    "read_eyes",
+    "read_image",
+]

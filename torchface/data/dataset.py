@@ -1,0 +1,137 @@
+"""What all face data sets have in common."""
+
+import copy
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from torchface.data.images import find_images, read_image
+
+Transform = Callable[[Tensor], Any]
+
+_LARGEST_FRAME = 256
+_CACHED_IMAGES, _CACHED_PIXELS = 2048, 2**17
+
+
+class FaceDataset(Dataset[tuple[Any, str]]):
+    """Labelled images, read on demand: ``dataset[i]`` is a uint8 ``(1, H, W)`` image and its person's name.
+
+    Each person's standard image comes first, and no image is there twice.
+
+    Args:
+        root: The folder that holds the images.
+        transform: Applied to each image by ``dataset[i]``, for instance a torchvision v2 transform. The annotations
+            stay those of the image on disk.
+
+    Attributes:
+        paths: The image files.
+        labels: Each image's person.
+        eyes: ``(N, 2, 2)`` eye centres in (x, y) pixels, the one on the image's left first, if they are known.
+        landmarks: ``(N, 20, 2)`` points, if they are known.
+        nominal_eyes: For a set of tight crops, where the eyes usually are, as (x, y) fractions of the frame.
+        default_template: ``face`` or ``frame``, as is usual for the set.
+        notes: A line for the user about each kind of thing that was left out.
+    """
+
+    nominal_eyes: tuple[tuple[float, float], tuple[float, float]] | None = None
+    default_template = "face"
+
+    def __init__(self, root: Path, transform: Transform | None = None) -> None:
+        self.root, self.transform = root, transform
+        self.paths: list[Path] = []
+        self.labels: list[str] = []
+        self.eyes: Tensor | None = None
+        self.landmarks: Tensor | None = None
+        self.notes: list[str] = []
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> tuple[Any, str]:
+        image = self.image(index)
+        return image if self.transform is None else self.transform(image), self.labels[index]
+
+    def __iter__(self) -> Iterator[tuple[Any, str]]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self)} images of {len(set(self.labels))} people)"
+
+    @property
+    def names(self) -> list[str]:
+        """Each image's path from the root, as in an eye file."""
+        return [path.relative_to(self.root).as_posix() for path in self.paths]
+
+    @property
+    def frame_size(self) -> tuple[int, int]:
+        """A (height, width) for whole frames: that of the first image, reduced if a side is over 256."""
+        height, width = self.image(0).shape[1:]
+        scale = min(1, _LARGEST_FRAME / max(height, width))
+        return max(1, round(height * scale)), max(1, round(width * scale))
+
+    def image(self, index: int) -> Tensor:
+        """An image as it is on disk, without the transform."""
+        return read_image(self.paths[index])
+
+    def subset(self, indices: Sequence[int]) -> Self:
+        """The same data set with these images alone."""
+        chosen, rows = copy.copy(self), list(indices)
+        chosen.paths, chosen.labels = [self.paths[row] for row in rows], [self.labels[row] for row in rows]
+        chosen.eyes = None if self.eyes is None else self.eyes[rows]
+        chosen.landmarks = None if self.landmarks is None else self.landmarks[rows]
+        chosen.notes = list(self.notes)
+        return chosen
+
+    def _take(self, found: Sequence[tuple[Path, str]], layout: str) -> None:
+        """Set the paths and labels, leaving out copies, which would leak from training images to probes."""
+        if not found:
+            raise ValueError(f"found no images in {self.root}; expected {layout}")
+        kept = []
+        for (path, label), *copies in _identical(found):
+            if others := [other for other, person in copies if person != label]:
+                self.notes.append(f"left out {path} and {others[0]}: one image, under two people")
+            else:
+                kept.append((path, label))
+        if not kept:
+            raise ValueError(self.notes[-1])
+        if len(kept) < len(found):
+            self.notes.append(f"left out {len(found) - len(kept)} of {len(found)} images as copies")
+        self.paths, self.labels = [path for path, _ in kept], [label for _, label in kept]
+
+    def _find(self) -> list[Path]:
+        return find_images(self.root)[0]
+
+
+class PublishedDataset(FaceDataset):
+    """A research set of small images. A sweep reads them in every job, so the process keeps up to 256 MB of them."""
+
+    def image(self, index: int) -> Tensor:
+        """An image as it is on disk, without the transform."""
+        path = self.paths[index]
+        status = path.stat()
+        image = _read_small(path.absolute(), status.st_mtime_ns, status.st_size)
+        return read_image(path) if image is None else image.clone()
+
+
+@lru_cache(_CACHED_IMAGES)
+def _read_small(path: Path, *_version: int) -> Tensor | None:
+    image = read_image(path)
+    return image if image.numel() <= _CACHED_PIXELS else None
+
+
+def _identical(found: Sequence[tuple[Path, str]]) -> list[list[tuple[Path, str]]]:
+    """Group files by their bytes, in order. Only those that share a length are read."""
+    lengths = [path.stat().st_size for path, _ in found]
+    counts = Counter(lengths)
+    groups = defaultdict(list)
+    for (path, label), length in zip(found, lengths, strict=True):
+        if length == 0:
+            raise ValueError(f"cannot read {path}: the file is empty")
+        groups[hashlib.sha256(path.read_bytes()).digest() if counts[length] > 1 else length].append((path, label))
+    return list(groups.values())

@@ -1,0 +1,14 @@
+"""Thresholds."""
+
+from typing import NamedTuple
+
+
+class Calibration(NamedTuple):
+    """What holding people out established."""
+
+    threshold: float | None = None
+    true_accept_rate: float | None = None
+
+    def summary(self) -> str:
+        """One line for the user."""
+        return "not calibrated"

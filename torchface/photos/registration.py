@@ -1,0 +1,131 @@
+"""From a data set to the tensor of faces that a recogniser is fitted on."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from torchface.data import FaceDataset
+from torchface.functional.geometry import eye_distance
+from torchface.functional.progress import progress
+from torchface.photos.detection import Detector, detect
+from torchface.photos.template import Template
+
+BATCH_PHOTOS, BATCH_PIXELS = 64, 2**24
+"""A batch of photos ends at this many photos, or once it holds this many pixels."""
+
+MAX_FACE_BYTES = 4 * 2**30
+"""The most memory that the registered faces of one data set may take."""
+
+
+class Faces(NamedTuple):
+    """A data set in a template.
+
+    Attributes:
+        images: ``(N, 1, height, width)`` floats in 0..1.
+        labels: Each face's person.
+        landmarks: ``(N, L, 2)`` points in the template, if the data set has any.
+    """
+
+    images: Tensor
+    labels: list[str]
+    landmarks: Tensor | None
+
+
+def with_eyes(dataset: FaceDataset, detector: Detector | None) -> FaceDataset:
+    """The data set itself if its eyes are known, and else a copy with the eyes of each photo's largest face.
+
+    Photos with no face are left out of the copy. Its `notes` name them, and those with several faces.
+    """
+    if dataset.eyes is not None:
+        return dataset
+    if detector is None:
+        raise ValueError("the eyes are not known; give an eye file or a detector, or use whole frames (template=frame)")
+    found = [faces.eyes for _, photos in _read(dataset, "finding faces") for faces in detect(detector, photos)]
+    if not any(map(len, found)):
+        raise ValueError(f"found no face in any of the {len(dataset)} images in {dataset.root}")
+    located = dataset.subset([index for index, eyes in enumerate(found) if len(eyes)])
+    located.eyes = torch.stack([eyes[0] for eyes in found if len(eyes)])
+    for path, eyes in zip(dataset.paths, found, strict=True):
+        if len(eyes) != 1:
+            located.notes.append(
+                f"{path}: " + (f"{len(eyes)} faces; took the largest" if len(eyes) else "no face; left out")
+            )
+    if lost := sorted(set(dataset.labels) - set(located.labels)):
+        located.notes.append(f"left out {', '.join(lost)}: no face in any photo")
+    return located
+
+
+def register_faces(
+    dataset: FaceDataset, template: Template, detector: Detector | None = None, offsets: Tensor | None = None
+) -> Faces:
+    """Read a data set into a template, holding only a few of its photos at a time.
+
+    Args:
+        dataset: The images. Its transform is not applied.
+        template: The frame of the faces.
+        detector: Finds the eyes if the template needs them and the data set has none, as in `with_eyes`.
+        offsets: ``(N, 2, 2)`` moves of each eye before the warp, as fractions of its image's eye distance. The
+            landmarks go through the same warp.
+
+    Example:
+        >>> from torchface.data import ORL
+        >>> register_faces(ORL().subset(range(20)), Template()).images.shape
+        torch.Size([20, 1, 80, 64])
+    """
+    if (needed := 4 * len(dataset) * template.size[0] * template.size[1]) > MAX_FACE_BYTES:
+        raise ValueError(
+            f"{len(dataset):,} faces of {template.size} need {needed / 2**30:.1f} GB, and the limit is "
+            f"{MAX_FACE_BYTES // 2**30} GB; use fewer images or a smaller template"
+        )
+    if template.eyes is not None:
+        dataset = with_eyes(dataset, detector)
+    eyes = dataset.eyes if template.eyes is not None else None
+    if offsets is not None:
+        if eyes is None or offsets.shape != eyes.shape:
+            raise ValueError(f"offsets need a template with eyes, and the shape ({len(dataset)}, 2, 2)")
+        eyes = eyes + offsets.to(eyes) * eye_distance(eyes)[:, None, None]
+    faces = torch.empty(len(dataset), 1, *template.size, device="cpu")
+    sizes = torch.empty(len(dataset), 2, device="cpu")
+    for rows, photos in _read(dataset, "reading faces"):
+        sizes[rows] = sizes.new_tensor([photo.shape[1:] for photo in photos])
+        if eyes is not None:
+            _check_inside(dataset, rows, sizes[rows])
+        faces[rows] = template(photos, None if eyes is None else eyes[rows])
+    landmarks = None if dataset.landmarks is None else template.project(dataset.landmarks, eyes, sizes)
+    return Faces(faces, list(dataset.labels), landmarks)
+
+
+def in_batches(photos: Iterable[Tensor]) -> Iterator[list[Tensor]]:
+    """Gather photos, as they are read, into lists of bounded size."""
+    batch, pixels = [], 0
+    for photo in photos:
+        batch.append(photo)
+        pixels += photo.numel()
+        if len(batch) == BATCH_PHOTOS or pixels >= BATCH_PIXELS:
+            yield batch
+            batch, pixels = [], 0
+    if batch:
+        yield batch
+
+
+def _read(dataset: FaceDataset, label: str) -> Iterator[tuple[slice, list[Tensor]]]:
+    start = 0
+    with progress(label, len(dataset)) as advance:
+        for photos in in_batches(map(dataset.image, range(len(dataset)))):
+            yield slice(start, start + len(photos)), photos
+            start += len(photos)
+            advance(len(photos))
+
+
+def _check_inside(dataset: FaceDataset, rows: slice, sizes: Tensor) -> None:
+    """Eyes outside their image were marked on another size or orientation of it."""
+    assert dataset.eyes is not None
+    eyes = dataset.eyes[rows]
+    for row in ((eyes < -1) | (eyes > sizes.flip(1)[:, None])).flatten(1).any(1).nonzero().flatten().tolist():
+        height, width = sizes[row].long().tolist()
+        raise ValueError(
+            f"the eyes of {dataset.paths[rows][row]}, {eyes[row].round().long().tolist()}, "
+            f"lie outside its {width} x {height} pixels"
+        )
