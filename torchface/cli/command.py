@@ -7,7 +7,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +32,12 @@ MISTAKES = (ValueError, OSError, ImportError, HydraException, OmegaConfBaseExcep
 """The errors that bad options, files or installations cause. Any other is a bug, and keeps its traceback."""
 
 
-def run(name: str, task: Callable[[DictConfig], Any], text: Collection[str] = ()) -> None:
+def run(
+    name: str,
+    task: Callable[[DictConfig], Any],
+    text: Collection[str] = (),
+    around: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> None:
     """Run `task` on ``conf/NAME.yaml`` and the command line. A mistake ends it with one line and exit status 1.
 
     ``HYDRA_FULL_ERROR=1`` in the environment shows a mistake's traceback.
@@ -41,6 +46,7 @@ def run(name: str, task: Callable[[DictConfig], Any], text: Collection[str] = ()
         name: The command's config.
         task: Takes the composed config.
         text: The options whose values are paths or names, or lists of them.
+        around: A context for the whole run or sweep.
     """
     mistakes = () if os.environ.get("HYDRA_FULL_ERROR") == "1" else MISTAKES
 
@@ -53,7 +59,7 @@ def run(name: str, task: Callable[[DictConfig], Any], text: Collection[str] = ()
             sys.exit(f"error: {explain(error)}")
 
     try:
-        with _command_line(quote_arguments(sys.argv[1:], text)):
+        with _command_line(quote_arguments(sys.argv[1:], text)), around():
             hydra.main(config_path=str(CONF), config_name=name, version_base="1.3")(job)()
     except mistakes as error:
         sys.exit(f"error: {explain(error)}")
@@ -101,6 +107,8 @@ def explain(error: BaseException) -> str:
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key} is required; add {error.full_key}=... to the command"
     if isinstance(error, MissingConfigException) and error.options:
+        if extra := re.fullmatch(r"hydra/\w+/(joblib|submitit|optuna)\w*", str(error.missing_cfg_file)):
+            return f"this needs an extra: pip install 'torchface[{extra[1]}]'"
         group, _, choice = str(error.missing_cfg_file).rpartition("/")
         return f"there is no {group}={choice}; choose from {', '.join(error.options)}"
     if isinstance(error, OverrideParseException):

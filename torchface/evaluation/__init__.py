@@ -2,7 +2,7 @@
 
 from torchface.evaluation.engine import FAR_GRID, Evaluation, align, evaluate
 from torchface.evaluation.metrics import cmc, equal_error_rate, roc, split_scores, true_accept_rate, true_ranks
-from torchface.evaluation.noise import perturb_eyes, rms_eye_error
+from torchface.evaluation.noise import eye_offsets, rms_eye_error
 from torchface.evaluation.protocol import Protocol, draw_splits
 from torchface.evaluation.statistics import Comparison, Notch, compare, median_notch
 
@@ -18,8 +18,8 @@ __all__ = [
     "draw_splits",
     "equal_error_rate",
     "evaluate",
+    "eye_offsets",
     "median_notch",
-    "perturb_eyes",
     "rms_eye_error",
     "roc",
     "split_scores",

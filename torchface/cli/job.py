@@ -1,0 +1,175 @@
+"""One job of train.py: evaluate, draw, fit, save."""
+
+import logging
+import platform
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+import torchface
+from torchface.cli.command import MISTAKES, choose_device, explain, in_sweep, output_folder
+from torchface.cli.inputs import Inputs, assemble, fingerprint, load_dataset
+from torchface.cli.report import ADVICE_OPTIONS
+from torchface.cli.sweep import digest, job_settings
+from torchface.data import FaceDataset, Folder
+from torchface.evaluation import Protocol, draw_splits, evaluate
+from torchface.evaluation.collection import PUBLISHED, UNION, Union, probe_groups
+from torchface.evaluation.protocol import seeded
+from torchface.files import write_json, write_text
+from torchface.functional.progress import show_progress
+from torchface.methods.checks import check_choice, check_count, check_number
+from torchface.photos import FaceIdentifier, Faces
+from torchface.report import results
+from torchface.report.sheets import draw_picture
+from torchface.report.tables import result_table
+
+MODEL = "model.safetensors"
+
+_PICTURED_PROBES, _SAMPLE_FACES = 6, 10
+
+log = logging.getLogger(__name__)
+
+
+def run_job(config: DictConfig) -> float | None:
+    """Run the job in Hydra's folder and return its error. A failure leaves a line there for the sweep's report."""
+    folder = output_folder()
+    (folder / results.FAILURE).unlink(missing_ok=True)
+    try:
+        with show_progress():
+            return _run(config, folder)["error"]
+    except Exception as error:
+        reason = explain(error) if isinstance(error, MISTAKES) else f"{type(error).__name__}: {explain(error)}"
+        write_text(folder / results.FAILURE, reason + "\n")
+        if in_sweep():
+            log.error("this job failed: %s", reason)
+        raise
+
+
+def _run(config: DictConfig, folder: Path) -> dict[str, Any]:
+    start = time.perf_counter()
+    _check_options(config)
+    settings, device = job_settings(config, resolve=True), choose_device(config.device)
+    dataset = load_dataset(config)
+    data_key = fingerprint(dataset)
+    key = digest(settings, data_key, device.type, torchface.__version__)
+    if in_sweep() and (done := results.finished(folder, key, [MODEL] if config.save else [])):
+        log.info("already finished")
+        return done
+
+    torch.manual_seed(config.seed)  # for a backbone or a method of the user's own
+    inputs = assemble(config, dataset, data_key)
+    inputs.recognizer.to(device)
+    for note in inputs.dataset.notes:
+        log.info(note)
+    options = _protocol_options(config, inputs.dataset, device)
+    protocol = draw_splits(inputs.dataset.labels, **options, seed=config.seed)
+    metrics = _describe(config, inputs, options, device)
+    faces = inputs.faces(config.eye_error, config.seed)
+
+    outcome = None
+    if protocol.probes.numel() or config.protocol.train_per_person is not None:
+        outcome = _evaluate(inputs, faces, protocol)
+    else:
+        log.warning("not evaluated: nobody has more images than a split trains on")
+    metrics |= results.summarize(outcome, metrics["people"])
+    if outcome is not None:
+        print(result_table(metrics).text(), flush=True)
+    if config.pictures:
+        _draw(inputs, faces, protocol, folder)
+    (folder / results.METRICS).unlink(missing_ok=True)  # an earlier run's, which must not describe the new files
+    if config.save:
+        metrics["calibration"] = _save(inputs, config.far, folder / MODEL)
+    if outcome is not None:
+        outcome.save(folder)
+    metrics |= {"seconds": round(time.perf_counter() - start, 3), "config": settings, "key": key}
+    write_json(folder / results.METRICS, metrics)  # last: it marks the job as finished
+    if not in_sweep():
+        print(f"Saved {folder / (MODEL if config.save else results.METRICS)}")
+    return metrics
+
+
+def _check_options(config: DictConfig) -> None:
+    """Refuse at once what would otherwise fail late, or never."""
+    seeded(config.seed)
+    check_number("far", config.far, 0, 1)
+    for option in ("save", "pictures"):
+        check_choice(option, str(config[option]), ("True", "False"))
+    if not in_sweep() and (given := [option for option in ADVICE_OPTIONS if config[option] is not None]):
+        raise ValueError(f"{given[0]} is for the report of a sweep; add experiment=registration2006")
+
+
+def _protocol_options(config: DictConfig, dataset: FaceDataset, device: torch.device) -> dict[str, Any]:
+    options = {name: config.protocol[name] for name in ("runs", "train_per_person", "split", "probes_per_person")}
+    if options["train_per_person"] is None:
+        options["train_per_person"] = "half" if isinstance(dataset, Folder) else 5
+    slow = config.protocol.slow
+    if device.type == "cpu" and HydraConfig.get().runtime.choices["method"] in slow.methods:
+        for name in ("runs", "probes_per_person"):
+            limits = [check_count(name, limit) for limit in (options[name], slow[name]) if limit is not None]
+            options[name] = min(limits, default=None)
+    return options
+
+
+def _describe(config: DictConfig, inputs: Inputs, options: dict[str, Any], device: torch.device) -> dict[str, Any]:
+    """The part of metrics.json that says what was run."""
+    hydra, dataset = HydraConfig.get(), inputs.dataset
+    published = (name for name, (loader, _) in PUBLISHED.items() if type(dataset) is loader)
+    data = config.member or (UNION if isinstance(dataset, Union) else next(published, hydra.runtime.choices["data"]))
+    paths = [path.absolute() for path in dataset.paths]
+    cpu = f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
+    return {
+        "method": hydra.runtime.choices["method"],
+        "data": str(data),
+        "experiment": hydra.runtime.choices.get("experiment"),
+        "people": len(set(dataset.labels)),
+        "images": len(dataset),
+        "template": "frame" if inputs.template.eyes is None else "face",
+        "eye_error": config.eye_error,
+        "protocol": options,
+        "seed": config.seed,
+        "splits": digest(paths, dataset.labels, options["train_per_person"], options["split"], config.seed),
+        "device": str(device),
+        "hardware": torch.cuda.get_device_name(device) if device.type == "cuda" else cpu,
+        "versions": {
+            "torchface": torchface.__version__,
+            "torch": str(torch.__version__),
+            "python": platform.python_version(),
+        },
+        "overrides": list(hydra.overrides.task),
+    }
+
+
+def _evaluate(inputs: Inputs, faces: Faces, protocol: Protocol) -> results.Outcome:
+    evaluation = evaluate(inputs.recognizer, faces.images, faces.labels, protocol, faces.landmarks)
+    groups = {name: mask for name, mask in probe_groups(inputs.dataset).items() if mask[protocol.probes[0]].any()}
+    sample, eyes = None, None
+    if inputs.template.eyes is not None and in_sweep():
+        margin, (height, width) = inputs.recognizer.margin, inputs.template.size
+        rows = [row for row, label in enumerate(faces.labels) if label == faces.labels[0]]
+        rows = rows[:: max(1, len(rows) // _SAMPLE_FACES)][:_SAMPLE_FACES]
+        sample = (faces.images[rows, 0, margin : height - margin, margin : width - margin] * 255).round().byte()
+        eyes = torch.tensor(inputs.template.eyes) - margin
+    return results.Outcome(evaluation, groups, getattr(inputs.dataset, "light_angles", None), sample, eyes)
+
+
+def _draw(inputs: Inputs, faces: Faces, protocol: Protocol, folder: Path) -> None:
+    """Draw the method's pictures from a fit on the first split, so that the faces shown are new to it."""
+    train = protocol.train[0]
+    probes = protocol.probes[0, protocol.turns == 0] if protocol.probes.numel() else train
+    landmarks = None if faces.landmarks is None else faces.landmarks[train]
+    inputs.recognizer.fit(faces.images[train], [faces.labels[row] for row in train.tolist()], landmarks)
+    for name, picture in inputs.recognizer.pictures(faces.images[probes[:_PICTURED_PROBES]]).items():
+        draw_picture(picture).save(folder / f"{name}.png", compress_level=3)
+
+
+def _save(inputs: Inputs, far: float, path: Path) -> dict[str, Any]:
+    """Fit on all the faces, without eye noise, and save the calibrated identifier."""
+    identifier = FaceIdentifier(inputs.recognizer.fit(*inputs.faces()), inputs.template, inputs.detector, far=far)
+    calibration = identifier.calibrate()
+    identifier.save(path)
+    print(calibration.summary())
+    return calibration._asdict()

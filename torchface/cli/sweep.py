@@ -1,0 +1,99 @@
+"""What train.py adds to Hydra's sweeps: job folders that allow resuming, and the report at the end."""
+
+import hashlib
+import json
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, ClassVar
+
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.utils import get_valid_filename
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf
+
+from torchface.cli.command import MISTAKES, explain
+from torchface.cli.report import ADVICE_OPTIONS, detector_error
+
+
+def digest(*values: Any) -> str:
+    """A short fingerprint of plain values."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:12]
+
+
+def job_settings(config: DictConfig, resolve: bool) -> dict[str, Any]:
+    """The options that decide a job's results, as plain values."""
+    keys = [str(key) for key in config if key not in ("hydra", *ADVICE_OPTIONS)]
+    settings = OmegaConf.to_container(OmegaConf.masked_copy(config, keys), resolve=resolve, throw_on_missing=resolve)
+    return {str(key): value for key, value in dict(settings).items()}  # type: ignore[arg-type]
+
+
+def register_resolvers() -> None:
+    """Define the ``${torchface.NAME:}`` interpolations that the configs use."""
+    for resolver in (job_name, members, workers):
+        OmegaConf.register_new_resolver(f"torchface.{resolver.__name__}", resolver, replace=True)
+
+
+def job_name(*, _root_: DictConfig) -> str:
+    """A job's folder, named after its settings, so that a job finds its own results and overwrites no other's."""
+    eyes = f"eyes{_root_.eye_error}" if _root_.eye_error else None
+    parts = [_root_.member, _root_.hydra.runtime.choices.method, eyes]
+    readable = "-".join(get_valid_filename(part)[-40:] for part in parts if part)
+    return f"{readable}-{digest(job_settings(_root_, resolve=False))}"
+
+
+def members(data: DictConfig) -> str:
+    """The values of ``member`` to sweep over: each data set of a collection and, if there are several, their union."""
+    from torchface.evaluation.collection import UNION, find_members
+
+    if "folders" not in data:
+        return "null"
+    names = list(find_members(data.root, data.folders))
+    return ",".join(QuotedString(name, Quote.single).with_quotes() for name in names + [UNION] * (len(names) > 1))
+
+
+def workers() -> int:
+    """How many jobs to run side by side: one for each GPU, or up to four on a CPU."""
+    import torch
+
+    return torch.cuda.device_count() or min(4, os.cpu_count() or 1)
+
+
+class SweepStart(Callback):
+    """Checks what the report will need before any job runs, and tells `reporting` where the sweep is."""
+
+    started: ClassVar[list[tuple[Path, float | None]]] = []
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        """Called by Hydra, which would turn an error raised here into a warning."""
+        try:
+            self.started.append((Path(config.hydra.sweep.dir), detector_error(config)))
+            if "folders" in config.data:
+                members(config.data)
+        except MISTAKES as error:
+            sys.exit(f"error: {explain(error)}")
+        resume = shlex.quote(f"hydra.sweep.dir={config.hydra.sweep.dir}")
+        print(f"If this sweep stops, resume it with the same command and {resume}", file=sys.stderr)
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Write the report of a sweep run in the block. Hydra's own hook for this is skipped when a job fails."""
+    SweepStart.started.clear()
+    try:
+        yield
+    except Exception:
+        _report()
+        raise
+    _report()
+
+
+def _report() -> None:
+    for folder, error in SweepStart.started:
+        from torchface.report import find_jobs, write_report
+
+        if find_jobs(folder):
+            print(write_report(folder, folder, error))

@@ -1,0 +1,20 @@
+"""``torchface-train``: evaluate a method, then fit and save it."""
+
+from omegaconf import DictConfig
+
+from torchface.cli import sweep
+from torchface.cli.command import run
+
+
+def train(config: DictConfig) -> float | None:
+    """Run one job, and return its median error for a sweeper to minimise."""
+    from torchface.cli.job import run_job  # loads torch, which --help does without
+
+    return run_job(config)
+
+
+def main() -> None:
+    """Run the command line."""
+    sweep.register_resolvers()
+    paths = ("data.root", "data.eyes", "data.folders", "member", "detected_eyes", "true_eyes")
+    run("train", train, text=paths, around=sweep.reporting)

@@ -1,0 +1,1 @@
+"""Figures, tables and the page that compares the jobs of a sweep."""
