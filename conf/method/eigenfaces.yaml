@@ -1,4 +1,9 @@
 _target_: torchface.Eigenfaces
 components: 200
 drop: 0
+whiten: 0.25
+center: true
+metric: cosine
+standardize: true
+pixels: 1024
 lighting: none

@@ -1,43 +1,93 @@
-"""Eigenfaces."""
+"""Eigenfaces (Zhang, Yan and Lades 1997, II-B; Rentzeperis et al. 2006, 2.1)."""
 
 import torch
 from torch import Tensor
 
-from torchface.functional.gallery import best_per_person
-from torchface.methods.checks import check_count
+from torchface.functional.geometry import resize
+from torchface.functional.precision import full_precision
+from torchface.functional.subspace import Span
+from torchface.functional.vectors import FLAT_VARIANCE, face_vectors
+from torchface.methods.checks import check_count, check_number
 from torchface.methods.picture import Picture
-from torchface.methods.recognizer import Recognizer
+from torchface.methods.subspace import Subspace, check_flag
 
 __all__ = ["Eigenfaces"]
 
 
-class Eigenfaces(Recognizer):
-    """Nearest neighbour among principal components."""
+class Eigenfaces(Subspace):
+    """The nearest gallery image on the principal components of the gallery.
 
-    mean: Tensor
-    basis: Tensor
-    codes: Tensor
+    ``Eigenfaces(k, whiten=0, metric="euclidean", standardize=False, pixels=None)`` is the textbook method:
+    scikit-learn's `PCA` and one nearest neighbour. With ``k=None`` it ranks people as the minimum-distance
+    classifier of eq. 6 does.
 
-    def __init__(self, components: int = 200, drop: int = 0, lighting: str = "none") -> None:
-        super().__init__(lighting)
-        self.components = check_count("components", components)
+    Args:
+        components: How many to keep, at most the rank: a count, a share of the variance below 1, ``people`` for one
+            fewer than there are people (Table 3a), or None for all.
+        drop: Leave out this many leading components, which mostly describe lighting. A count of `components` starts
+            after them. The last component is never dropped.
+        whiten: Divide each component by this power of its standard deviation: 0 (or False) to 1 (or True).
+        center: Subtract the mean face. Eq. 14 does not.
+        metric: ``cosine`` or ``euclidean``; see `Subspace`.
+        standardize: Give each face a mean of 0 and a variance of 1 first.
+        pixels: Shrink larger faces to about this many pixels first; None keeps them whole.
+        lighting: See `Recognizer`.
+
+    Example:
+        >>> faces = torch.rand(6, 1, 8, 8, generator=torch.Generator().manual_seed(0))
+        >>> model = Eigenfaces().fit(faces, ["ann", "ann", "bob", "bob", "eve", "eve"])
+        >>> model.predict(faces[1:3]), model.transform(faces).shape
+        (['ann', 'bob'], torch.Size([6, 5]))
+    """
+
+    def __init__(
+        self,
+        components: int | float | str | None = 200,
+        drop: int = 0,
+        whiten: float = 0.25,
+        center: bool = True,
+        metric: str = "cosine",
+        standardize: bool = True,
+        pixels: int | None = 1024,
+        lighting: str = "none",
+    ) -> None:
+        super().__init__(metric, standardize, pixels, lighting)
+        is_count = type(components) is int and components >= 1
+        if not (is_count or components in (None, "people") or (isinstance(components, float) and 0 < components < 1)):
+            raise ValueError(
+                f"components must be a count, a share between 0 and 1, 'people' or None; got {components!r}"
+            )
+        self.components = components
         self.drop = check_count("drop", drop, 0)
-        self.register_fitted("mean", "basis", "codes")
+        self.whiten = whiten if isinstance(whiten, bool) else check_number("whiten", whiten, 0, 1)
+        self.center = check_flag("center", center)
 
-    def _extract(self, faces: Tensor) -> Tensor:
-        return faces.flatten(1)
+    def reconstruct(self, images: Tensor) -> Tensor:
+        """What the kept components retain of each face (eq. 12): ``(B, 1, H, W)``, on the faces' own scale."""
+        images = self._check_probes(images)
+        with full_precision(self.device):
+            return self._by_batch(self._reconstruct, images, "reconstructing")
 
-    def _solve(self) -> None:
-        self.mean = self.features.mean(0)
-        rows = self.features - self.mean
-        values, vectors = torch.linalg.eigh(rows @ rows.T)
-        scale = values.rsqrt().where(values > 1e-6 * values[-1], 0)
-        self.basis = (vectors * scale).flip(1)[:, self.drop : self.drop + self.components].T @ rows
-        self.codes = rows @ self.basis.T
+    def _weights(self, span: Span, owners: Tensor, people: int) -> Tensor:
+        wanted = max(people - 1, 1) if self.components == "people" else self.components
+        coordinates, lift = span.principal(self.drop + wanted if isinstance(wanted, int) else None)
+        variances = coordinates.square().sum(-2, keepdim=True) / max(len(owners) - 1, 1)
+        kept = variances > 0
+        if isinstance(wanted, float):
+            kept &= variances.cumsum(-1) - variances <= wanted * variances.sum(-1, keepdim=True)
+        kept &= kept.cumsum(-1) > (kept.sum(-1, keepdim=True) - 1).clamp_max(self.drop)
+        return lift(torch.diag_embed(variances.pow(-self.whiten / 2).where(kept, 0)[..., 0, :]))
 
-    def _match(self, features: Tensor) -> Tensor:
-        distances = torch.cdist((features - self.mean) @ self.basis.T, self.codes)
-        return best_per_person(-distances, self.owners, len(self.people))
+    def _reconstruct(self, faces: Tensor) -> Tensor:
+        codes = (self._extract(faces) - self.mean) @ self.basis.T
+        rows = (codes / self.basis.square().sum(1)) @ self.basis + self.mean
+        if self.standardize:
+            pixels = face_vectors(faces, self.face_size, standardize=False)
+            level = pixels.mean(1, keepdim=True)
+            rows = level + rows * ((pixels - level).square().mean(1, keepdim=True) + FLAT_VARIANCE).sqrt()
+        return resize(rows.unflatten(1, (1, *self.face_size)), self.image_size)
 
     def _pictures(self, faces: Tensor) -> dict[str, Picture]:
-        return {"basis": Picture("Eigenfaces", self.basis[:16].view(-1, *self.image_size))}
+        pairs = torch.cat([faces, self._reconstruct(faces)], 1).flatten(0, 1)
+        title = f"Probes and their reconstructions from {len(self.basis)} eigenfaces"
+        return super()._pictures(faces) | {"reconstructions": Picture(title, pairs, ["probe", "rebuilt"] * len(faces))}

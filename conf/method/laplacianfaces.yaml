@@ -1,0 +1,12 @@
+_target_: torchface.Laplacianfaces
+components: 80
+graph: supervised
+neighbours: 5
+heat: 1.0
+ridge: 0.3
+pca: null
+unit_length: false
+metric: cosine
+standardize: true
+pixels: 1024
+lighting: none
