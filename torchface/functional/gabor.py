@@ -98,12 +98,12 @@ class Bands(NamedTuple):
             partial = (window @ across).view(len(points), -1, rows, 2, points.shape[1])
             scales.append((partial * down.mT[:, None, :, None]).sum(2))
         real, imaginary = torch.cat(scales, 1).permute(2, 0, 3, 1).contiguous()
-        return torch.complex(real, imaginary) * _wave(points @ self.carriers.T)
+        return torch.complex(real, imaginary) * carrier(points @ self.carriers.T)
 
     def maps(self, ys: Tensor, xs: Tensor) -> Tensor:
         """``(N, K, len(ys), len(xs))`` complex responses on a lattice."""
         slow = torch.cat([torch.complex(*parts) for parts in self._envelopes(ys, xs)], 1)
-        return slow * _wave(self.carriers[:, 0, None, None] * xs + self.carriers[:, 1, None, None] * ys[:, None])
+        return slow * carrier(self.carriers[:, 0, None, None] * xs + self.carriers[:, 1, None, None] * ys[:, None])
 
     def magnitudes(self, ys: Tensor, xs: Tensor) -> Tensor:
         """The absolute value of `maps`, at a fraction of the cost, and with a finite gradient at zero."""
@@ -128,6 +128,7 @@ def gabor_bands(images: Tensor, bank: GaborBank = STANDARD_BANK, period: Size | 
     """Filter ``(N, H, W)`` images, padded to `period` (by default ``bank.period``)."""
     period = period or bank.period((images.shape[1], images.shape[2]))
     cuts, carriers = _plan(bank, period, images.dtype, images.device)
+    images = images - images[:, :1, :1]  # leaves nothing of a constant image, not even rounding
     spectrum = torch.fft.fft2(images - images.mean((1, 2), keepdim=True), s=period).flatten(1)
     windows = []
     for bins, gains in cuts:
@@ -249,5 +250,6 @@ def _down(ys: Tensor, bins: int, period: int) -> Tensor:
     return (_angles(ys, bins, period) - math.pi / 4).cos() * math.sqrt(2)
 
 
-def _wave(phases: Tensor) -> Tensor:
+def carrier(phases: Tensor) -> Tensor:
+    """``exp(i * phases)``."""
     return torch.complex(phases.cos(), phases.sin())

@@ -1,0 +1,12 @@
+_target_: torchface.EBGM
+eyes: null
+similarity: grid_search
+reach: 8.0
+step: 0.5
+pool: node
+outline: 20
+bunch_size: 128
+bootstrap_rounds: 3
+sigma: 6.283185307179586
+power: 0.5
+lighting: none

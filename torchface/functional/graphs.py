@@ -1,0 +1,189 @@
+"""Elastic matching of a grid of Gabor magnitudes (Lades et al. 1993; Zhang, Yan and Lades 1997, II-D and Appendix).
+
+A template c is matched to a face x by moving its nodes i to places j that lower the energy (eq. 29)
+
+    E = -sum_i cos(c_i, x_j) + stiffness * sum_edges |(i1 - i2) - (j1 - j2)|².
+
+Conventions:
+    A face's *field* is ``(K, h, w)`` Gabor magnitudes on a lattice, and all lengths here are steps of that lattice.
+    Nodes, and the places of a window, are numbered row by row. A template is ``(L, 2 + K)``: for each node, its (x, y)
+    offset from the regular grid and then its unit magnitudes.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from torchface.functional.chunking import chunk_rows, in_chunks
+from torchface.functional.jets import square, unit_jets
+
+
+class Grid(NamedTuple):
+    """A grid of nodes, and the room that it has on a field.
+
+    Attributes:
+        shape: The rows and columns of nodes.
+        gap: The distance between neighbours.
+        reach: A node moves at most this far in x and in y.
+        slack: A template's own nodes lie at most this far from the regular grid.
+        placements: The rows and columns of places for the rigid grid, numbered row by row.
+    """
+
+    shape: tuple[int, int]
+    gap: int
+    reach: int
+    slack: int
+    placements: tuple[int, int]
+
+    @property
+    def margin(self) -> int:
+        """How far the field extends beyond the outermost placement."""
+        return self.reach + self.slack
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The height and width of the part of the field that one node can get to."""
+        return self.placements[0] + 2 * self.margin, self.placements[1] + 2 * self.margin
+
+    def edges(self) -> Tensor:
+        """``(E, 2)`` pairs of neighbours, on the CPU."""
+        nodes = torch.arange(math.prod(self.shape), device="cpu").view(self.shape)
+        across, down = nodes.unfold(1, 2, 1), nodes.unfold(0, 2, 1)
+        return torch.cat([across.reshape(-1, 2), down.reshape(-1, 2)])
+
+    def nodes(self, placement: Tensor) -> Tensor:
+        """``(..., L, 2)`` the regular grid's (x, y) on the field, at each of ``(...)`` placements."""
+        number = torch.arange(math.prod(self.shape), device=placement.device)
+        return self.gap * _xy(number, self.shape[1]) + _xy(placement, self.placements[1])[..., None, :] + self.margin
+
+
+def extract_templates(fields: Tensor, placement: Tensor, grid: Grid, power: float = 1.0) -> Tensor:
+    """The template of each of N fields, with the grid at its ``(N,)`` placement.
+
+    Within `grid.slack`, each node first moves to the longest jet. That is the minimum of eq. 31, which has no edges.
+    """
+    moves, width = square(grid.slack, placement), fields.shape[3]
+    cells = _cells(grid.nodes(placement)[:, :, None] + moves, width)
+    best = fields.square().sum(1).flatten(1).gather(1, cells.flatten(1)).view_as(cells).argmax(2)
+    chosen = cells.gather(2, best[..., None]).mT.expand(-1, fields.shape[1], -1)
+    return torch.cat([moves[best].to(fields), unit_jets(fields.flatten(2).gather(2, chosen).mT, power)], 2)
+
+
+def rigid_match(fields: Tensor, templates: Tensor, grid: Grid) -> Tensor:
+    """``(B, T)`` the placement on each field at which each template, undeformed, is most similar."""
+    return in_tiles(
+        lambda a, b: _best_placement(_similarities(a, b, grid), grid), fields, templates, *_table_bytes(fields, grid)
+    )
+
+
+def node_tables(fields: Tensor, templates: Tensor, grid: Grid) -> Tensor:
+    """``(B, T, L, W)`` each node's similarity at each place of its window, after `rigid_match`.
+
+    They are all that the deformation needs to know of the faces.
+    """
+
+    def tabulate(some_fields: Tensor, some_templates: Tensor) -> Tensor:
+        similarities = _similarities(some_fields, some_templates, grid)
+        middle = _xy(_best_placement(similarities, grid), grid.placements[1]) + grid.reach
+        cells = _cells(middle[:, :, None] + square(grid.reach, middle), similarities.shape[4])
+        return (
+            similarities.flatten(3).transpose(1, 2).gather(3, cells[:, :, None].expand(-1, -1, templates.shape[1], -1))
+        )
+
+    return in_tiles(tabulate, fields, templates, *_table_bytes(fields, grid))
+
+
+@torch.no_grad()
+def deform(tables: Tensor, grid: Grid, stiffness: float, rounds: int, seed: int) -> Tensor:
+    """Lower the energy by random perturbations, and return the ``(..., L, 2)`` moves for ``(..., L, W)`` tables.
+
+    In a round each node tries one place of its window, drawn without replacement, and stays there if that lowers the
+    energy. Nodes of one checkerboard colour share no edge, so they move together. All pairs try the same places, so
+    that a pair's result does not depend on the rest of its batch.
+    """
+    count, places = tables.shape[-2:]
+    flat, moves = tables.reshape(-1, count, places).permute(1, 2, 0).contiguous(), square(grid.reach, tables)
+    draws = torch.rand(rounds // places + 1, count, places, generator=torch.Generator().manual_seed(seed), device="cpu")
+    trials = draws.argsort(2).transpose(0, 1).flatten(1)[:, :rounds].T.to(tables.device)
+    first, second = grid.edges().T
+    links = torch.zeros(count, count, device="cpu").index_put_((first, second), torch.ones((), device="cpu"))
+    links = (links + links.T).to(tables)
+    parity = _xy(torch.arange(count, device="cpu"), grid.shape[1]).sum(1) % 2
+    order, half = parity.argsort(stable=True).to(tables.device), (count + 1) // 2
+    links, trials = links[order][:, order], trials[:, order]
+
+    # A node at p, whose n neighbours' moves add up to m, has the energy  own(p) - 2 stiffness p·m.
+    own = (stiffness * links.sum(1)[:, None] * moves.square().sum(1))[..., None] - flat[order]
+    rows, tried = trials + places * torch.arange(count, device=tables.device), moves[trials].mT[..., None]
+    at, cost = flat.new_zeros(2, count, flat.shape[2]), own[:, places // 2].clone()
+    colours = [(slice(half), slice(half, None)), (slice(half, None), slice(half))]
+    pulls, own = [2 * stiffness * links[these, others] for these, others in colours], own.flatten(0, 1)
+    for turn in range(rounds):
+        for (these, others), pull in zip(colours, pulls, strict=True):
+            new_at, new_cost = tried[turn, :, these], own.index_select(0, rows[turn, these])
+            x, y = (new_at - at[:, these]).mul_(pull @ at[:, others])
+            better = x.add_(y).add_(cost[these]).gt_(new_cost)
+            at[:, these].lerp_(new_at, better)
+            cost[these].lerp_(new_cost, better)
+    return at[:, order.argsort()].permute(2, 1, 0).reshape(*tables.shape[:-1], 2)
+
+
+def energy(tables: Tensor, moves: Tensor, grid: Grid, stiffness: float) -> Tensor:
+    """Eq. 29 for ``(..., L, W)`` tables and ``(..., L, 2)`` moves."""
+    places = _cells(moves.long() + grid.reach, 2 * grid.reach + 1)
+    moves = moves.unflatten(-2, grid.shape)
+    strain = moves.diff(dim=-2).square().sum((-3, -2, -1)) + moves.diff(dim=-3).square().sum((-3, -2, -1))
+    return stiffness * strain - tables.gather(-1, places[..., None]).sum((-2, -1))
+
+
+def in_tiles(
+    function: Callable[[Tensor, Tensor], Tensor], rows: Tensor, columns: Tensor, pair_bytes: float, row_bytes: float = 0
+) -> Tensor:
+    """``function(rows, columns)``, which gives ``(rows, columns, ...)``, for a few of both at a time."""
+    side = math.isqrt(chunk_rows(pair_bytes, rows.device))
+    width = len(columns) if row_bytes else min(len(columns), side)
+
+    def strip(part: Tensor) -> Tensor:
+        tiles = in_chunks(
+            lambda other: function(part, other).transpose(0, 1), columns, row_bytes=len(part) * pair_bytes
+        )
+        return tiles.transpose(0, 1)
+
+    return in_chunks(strip, rows, row_bytes=row_bytes + width * pair_bytes)
+
+
+def _similarities(fields: Tensor, templates: Tensor, grid: Grid) -> Tensor:
+    """``(B, L, T, h, w)`` each node's similarity wherever a placement and a move can take it."""
+    height, width = grid.span
+    windows = fields.unfold(2, height, grid.gap).unfold(3, width, grid.gap).permute(0, 2, 3, 1, 4, 5)
+    products = templates[..., 2:].transpose(0, 1) @ windows.reshape(len(fields), -1, fields.shape[1], height * width)
+    inner = (height - 2 * grid.slack, width - 2 * grid.slack)
+    if grid.slack:
+        regular = _xy(torch.arange(math.prod(inner), device=fields.device), inner[1]) + grid.slack
+        cells = _cells(regular, width) + _cells(templates[..., :2].long(), width).T[..., None]
+        products = products.gather(3, cells.expand(len(fields), -1, -1, -1))
+    return products.unflatten(3, inner)
+
+
+def _best_placement(similarities: Tensor, grid: Grid) -> Tensor:
+    totals = similarities.detach().sum(1)
+    return (
+        totals.narrow(2, grid.reach, grid.placements[0]).narrow(3, grid.reach, grid.placements[1]).flatten(2).argmax(2)
+    )
+
+
+def _table_bytes(fields: Tensor, grid: Grid) -> tuple[int, int]:
+    """The working memory of `_similarities` for a pair, and for a field."""
+    table = math.prod(grid.shape) * math.prod(grid.span) * fields.element_size()
+    return (4 if grid.slack else 1) * table, fields.shape[1] * table
+
+
+def _xy(cells: Tensor, width: int) -> Tensor:
+    return torch.stack([cells % width, cells // width], -1)
+
+
+def _cells(points: Tensor, width: int) -> Tensor:
+    return points[..., 0] + width * points[..., 1]
