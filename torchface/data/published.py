@@ -146,7 +146,7 @@ class YaleB(PublishedDataset):
         transform: Applied to each image.
     """
 
-    nominal_eyes = ((0.225, 0.255), (0.770, 0.255))
+    nominal_eyes = ((0.205, 0.245), (0.780, 0.245))
     default_template = "frame"
 
     def __init__(self, root: PathLike, transform: Transform | None = None) -> None:

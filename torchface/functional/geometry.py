@@ -33,7 +33,8 @@ def similarity_transform(source: Tensor, target: Tensor) -> Tensor:
 
 def transform_points(points: Tensor, transforms: Tensor) -> Tensor:
     """Move ``(..., L, 2)`` points by ``(..., 2, 3)`` transforms."""
-    return (points[..., None, :] * transforms[..., None, :, :2]).sum(-1) + transforms[..., None, :, 2]
+    x, y = points[..., None, :, 0], points[..., None, :, 1]
+    return (x * transforms[..., :1] + y * transforms[..., 1:2] + transforms[..., 2:]).mT
 
 
 def eye_distance(eyes: Tensor) -> Tensor:

@@ -1,21 +1,231 @@
 """Photos in, names out."""
 
+import copy
+import logging
+import os
+from collections.abc import Iterator
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+import torchface
+from torchface.data import FaceDataset
 from torchface.methods import Recognizer
-from torchface.photos.calibration import Calibration
-from torchface.photos.detection import Detector
+from torchface.methods.checks import Label, Labels, check_count, check_labels, check_number
+from torchface.photos.calibration import Calibration, calibrate
+from torchface.photos.cascade import CascadeDetector
+from torchface.photos.detection import Detector, detect
+from torchface.photos.inputs import Photo, Photos, each_photo, in_batches, read_photo
+from torchface.photos.registration import count_note, register_faces, with_eyes
 from torchface.photos.template import Template
-from torchface.serialization import Persistent
+from torchface.serialization import Persistent, from_json_tensor, to_json_tensor
+
+_log = logging.getLogger(__name__)
+
+_BLANK = 2 / 255
+"""A face whose pixels deviate by less than this shows nobody, whatever it scores."""
+
+
+class Match(NamedTuple):
+    """A candidate for one face.
+
+    Attributes:
+        box: The face's left, top, right and bottom, in pixels of the upright photo.
+        person: The candidate.
+        score: The recogniser's score; higher is more alike.
+        accepted: Whether this is the face's best candidate and reaches the threshold. If not, do not use the name.
+    """
+
+    box: tuple[int, int, int, int]
+    person: Label
+    score: float
+    accepted: bool
 
 
 class FaceIdentifier(Persistent):
-    """A recogniser with the template and the detector that feed it."""
+    """Finds the faces in photos, names the people that it knows, and rejects strangers.
+
+    A photo is a path, a Pillow image, or a ``(1 or 3, H, W)`` tensor of uint8 or of floats in 0..1.
+
+    Args:
+        recognizer: Any method, fitted on faces in `template` or not yet fitted. By default, `RobustFaces`.
+        template: By default the face template, with the margin that the recogniser wants. With a whole-frame
+            template, each photo is taken to be one face.
+        detector: Finds the eyes for the template: a `Detector`, by default a `CascadeDetector`.
+        far: The share of strangers' photos that may be accepted as anyone.
+
+    Example:
+        >>> orl = torchface.data.ORL()
+        >>> known = orl.subset([index for index in range(100) if index % 10 < 5])
+        >>> identifier = FaceIdentifier(torchface.Fisherfaces()).fit(known)
+        >>> [[match]] = identifier.identify([orl[16][0]])
+        >>> match.person
+        's2'
+    """
 
     def __init__(
-        self, recognizer: Recognizer, template: Template, detector: Detector | None = None, far: float = 0.01
+        self,
+        recognizer: Recognizer | None = None,
+        template: Template | None = None,
+        detector: Detector | None = None,
+        far: float = 0.01,
     ) -> None:
         super().__init__()
-        self.recognizer, self.template, self.detector, self.far = recognizer, template, detector, far
+        self.recognizer: Recognizer = torchface.RobustFaces() if recognizer is None else recognizer
+        self.template = Template().padded(self.recognizer.margin) if template is None else template
+        if self.recognizer.people and self.recognizer.image_size != self.template.size:
+            raise ValueError(
+                f"the recogniser was fitted on faces of {self.recognizer.image_size}, "
+                f"and the template gives {self.template.size}"
+            )
+        if detector is not None and self.template.eyes is None:
+            raise ValueError("a whole-frame template has no use for a detector; use the face template, or no detector")
+        self.detector = CascadeDetector() if detector is None and self.template.eyes is not None else detector
+        self.far = check_number("far", far, 1e-6, 0.5)
+        self._calibration: Calibration | None = None
+
+    @property
+    def people(self) -> list[Label]:
+        """Everyone who is enrolled."""
+        return self.recognizer.people
+
+    @property
+    def calibration(self) -> Calibration:
+        """The threshold and what to expect of it. It is worked out afresh if `far` or the gallery's size changed."""
+        known, wanted = self._calibration, (self.far, len(self.people), len(self.recognizer.owners))
+        return known if known and (known.far, known.people, known.images) == wanted else self.calibrate()
+
+    @property
+    def threshold(self) -> float:
+        """The least score that is accepted. It is infinite if the gallery could establish none."""
+        threshold = self.calibration.threshold
+        return torch.inf if threshold is None else threshold
 
     def calibrate(self) -> Calibration:
-        """Set the threshold."""
-        return Calibration()
+        """Set the threshold from the stored features, by holding people out. `fit`, `enroll` and `remove` do this."""
+        self._calibration = calibrate(self.recognizer, check_number("far", self.far, 1e-6, 0.5))
+        return self._calibration
+
+    def fit(self, photos: Photos | FaceDataset, labels: Labels | Label | None = None) -> Self:
+        """Learn from a data set, or from photos and their labels, forgetting any earlier fit.
+
+        The largest face of each photo is used. A photo with none is left out, with a warning in the log.
+        """
+        self.recognizer.fit(*self._gallery_faces(photos, labels))
+        self.calibrate()
+        return self
+
+    def enroll(self, photos: Photos | FaceDataset, labels: Labels | Label | None = None) -> Self:
+        """Add people, or more photos of known ones, given as for `fit`. One label may stand for all the photos."""
+        self.recognizer.enroll(*self._gallery_faces(photos, labels))
+        self.calibrate()
+        return self
+
+    def remove(self, people: Labels | Label) -> Self:
+        """Take a person, or a list of people, out of the gallery."""
+        self.recognizer.remove(people)
+        self.calibrate()
+        return self
+
+    def identify(self, photos: Photos, top_k: int = 1, threshold: float | None = None) -> list[list[Match]]:
+        """For each photo, the matches of its faces, the largest face first; no face gives an empty list.
+
+        Args:
+            photos: One photo, or any number of them. They are read a few at a time.
+            top_k: How many candidates to list for each face, the best first.
+            threshold: Your own, in place of the calibrated one.
+        """
+        return list(self.stream(photos, top_k, threshold))
+
+    def forward(self, photos: Photos) -> list[list[Match]]:
+        """`identify`."""
+        return self.identify(photos)
+
+    def stream(self, photos: Photos, top_k: int = 1, threshold: float | None = None) -> Iterator[list[Match]]:
+        """`identify`, yielding each photo's matches in turn, so that memory does not grow with their number."""
+        count = min(check_count("top_k", top_k), len(self.people))
+        least = self.threshold if threshold is None else check_number("threshold", threshold, -1e30)
+        for batch in in_batches(map(read_photo, each_photo(photos))):
+            boxes, faces = self._find(batch)
+            with torch.no_grad():
+                scores, columns = self.recognizer(faces).cpu().topk(count)
+            accepted = (scores[:, 0] >= least) & (faces.flatten(2).var(2)[:, 0] >= _BLANK**2)
+            rows = zip(columns.tolist(), scores.tolist(), accepted.tolist(), strict=True)
+            for photo_boxes in boxes:
+                yield [
+                    Match(box, self.people[column], score, good and rank == 0)
+                    for box, (ranked, ranked_scores, good) in zip(photo_boxes, rows, strict=False)
+                    for rank, (column, score) in enumerate(zip(ranked, ranked_scores, strict=True))
+                ]
+
+    def verify(self, photo: Photo, person: Label) -> bool:
+        """Whether the photo's largest face is accepted as this person. A photo with no face is not."""
+        if person not in self.people:
+            raise ValueError(f"{person!r} is not enrolled")
+        [matches] = self.identify([photo])
+        return bool(matches) and matches[0].accepted and matches[0].person == person
+
+    def compare(self, first: Photo, second: Photo) -> float:
+        """How alike the largest faces of two photos are; the people need not be enrolled.
+
+        Each face is enrolled in a copy of the recogniser and the other is scored against it, and the two scores are
+        averaged. The result is on the scale of `threshold`, but one photo matches less well than a gallery does.
+        """
+        faces = []
+        for which, photo in (("first", first), ("second", second)):
+            faces.append(self._find([read_photo(photo)])[1][:1])
+            if len(faces[-1]) == 0:
+                raise ValueError(f"found no face in the {which} photo")
+        guest = "?" + max(map(str, self.people), key=len, default="")  # longer than any name, so nobody's
+        with torch.no_grad():
+            scores = [copy.deepcopy(self.recognizer).enroll(a, guest)(b)[0, -1] for a, b in (faces, faces[::-1])]
+        return float(sum(scores)) / 2
+
+    def get_extra_state(self) -> Tensor:
+        """The calibration."""
+        return to_json_tensor(self._calibration and self._calibration._asdict())
+
+    def set_extra_state(self, state: Tensor) -> None:
+        """Restore what `get_extra_state` gave."""
+        saved = from_json_tensor(state)
+        self._calibration = saved and Calibration(**saved)
+
+    def _find(self, photos: list[Tensor]) -> tuple[list[list[tuple[int, int, int, int]]], Tensor]:
+        """Each photo's boxes, the largest first, and all their faces in the template."""
+        frames = [(0, 0, photo.shape[2], photo.shape[1]) for photo in photos]
+        if self.detector is None:
+            return [[frame] for frame in frames], self.template(photos)
+        found = detect(self.detector, photos)
+        boxes = [
+            list(map(tuple, each.boxes.round().long().clamp(min=0).minimum(torch.tensor(frame[2:] * 2)).tolist()))
+            for each, frame in zip(found, frames, strict=True)
+        ]
+        sources = [photo for photo, each in zip(photos, found, strict=True) for _ in each.boxes]
+        return boxes, self.template(sources, torch.cat([each.eyes for each in found]))
+
+    def _gallery_faces(
+        self, photos: Photos | FaceDataset, labels: Labels | Label | None
+    ) -> tuple[Tensor, list[Label], Tensor | None]:
+        if isinstance(photos, FaceDataset) != (labels is None):
+            raise ValueError("give photos and their labels, or a data set alone")
+        if isinstance(photos, FaceDataset):
+            dataset = photos if self.detector is None else with_eyes(photos, self.detector)
+            for note in dataset.notes:
+                _log.warning(note)
+            faces = register_faces(dataset, self.template)
+            return faces.images, list(faces.labels), faces.landmarks
+        assert labels is not None
+        given = list(each_photo(photos))
+        names = check_labels(labels, len(given))
+        counts, largest = [], []
+        for batch in in_batches(map(read_photo, given)):
+            boxes, found = self._find(batch)
+            counts += map(len, boxes)
+            largest += [part[:1].clone() for part in found.split(list(map(len, boxes)))]
+        for index, (photo, count) in enumerate(zip(given, counts, strict=True)):
+            if count != 1:
+                _log.warning(count_note(photo if isinstance(photo, str | os.PathLike) else f"photo {index}", count))
+        if not any(counts):
+            raise ValueError(f"found no face in any of the {len(given)} photos")
+        return torch.cat(largest), [name for name, count in zip(names, counts, strict=True) if count], None

@@ -1,6 +1,6 @@
 """From a data set to the tensor of faces that a recogniser is fitted on."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -10,10 +10,8 @@ from torchface.data import FaceDataset
 from torchface.functional.geometry import eye_distance
 from torchface.functional.progress import progress
 from torchface.photos.detection import Detector, detect
+from torchface.photos.inputs import in_batches
 from torchface.photos.template import Template
-
-BATCH_PHOTOS, BATCH_PIXELS = 64, 2**24
-"""A batch of photos ends at this many photos, or once it holds this many pixels."""
 
 MAX_FACE_BYTES = 4 * 2**30
 """The most memory that the registered faces of one data set may take."""
@@ -47,14 +45,17 @@ def with_eyes(dataset: FaceDataset, detector: Detector | None) -> FaceDataset:
         raise ValueError(f"found no face in any of the {len(dataset)} images in {dataset.root}")
     located = dataset.subset([index for index, eyes in enumerate(found) if len(eyes)])
     located.eyes = torch.stack([eyes[0] for eyes in found if len(eyes)])
-    for path, eyes in zip(dataset.paths, found, strict=True):
-        if len(eyes) != 1:
-            located.notes.append(
-                f"{path}: " + (f"{len(eyes)} faces; took the largest" if len(eyes) else "no face; left out")
-            )
+    located.notes += [
+        count_note(path, len(eyes)) for path, eyes in zip(dataset.paths, found, strict=True) if len(eyes) != 1
+    ]
     if lost := sorted(set(dataset.labels) - set(located.labels)):
         located.notes.append(f"left out {', '.join(lost)}: no face in any photo")
     return located
+
+
+def count_note(photo: object, faces: int) -> str:
+    """The line that tells the user of a training photo with no face, or with several."""
+    return f"{photo}: {faces} faces; took the largest" if faces else f"{photo}: no face; left out"
 
 
 def register_faces(
@@ -95,19 +96,6 @@ def register_faces(
         faces[rows] = template(photos, None if eyes is None else eyes[rows])
     landmarks = None if dataset.landmarks is None else template.project(dataset.landmarks, eyes, sizes)
     return Faces(faces, list(dataset.labels), landmarks)
-
-
-def in_batches(photos: Iterable[Tensor]) -> Iterator[list[Tensor]]:
-    """Gather photos, as they are read, into lists of bounded size."""
-    batch, pixels = [], 0
-    for photo in photos:
-        batch.append(photo)
-        pixels += photo.numel()
-        if len(batch) == BATCH_PHOTOS or pixels >= BATCH_PIXELS:
-            yield batch
-            batch, pixels = [], 0
-    if batch:
-        yield batch
 
 
 def _read(dataset: FaceDataset, label: str) -> Iterator[tuple[slice, list[Tensor]]]:

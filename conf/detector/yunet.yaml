@@ -1,0 +1,4 @@
+# kornia's YuNet, which downloads its weights on first use. It has been tested only against a stand-in.
+_target_: torchface.photos.YuNetDetector
+confidence: 0.8
+search_size: 640 # photos are reduced to this length

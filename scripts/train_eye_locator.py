@@ -1,0 +1,16 @@
+"""Train the eye locator that comes with the package. It takes a few minutes on one core."""
+
+import argparse
+from pathlib import Path
+
+from torchface.functional.progress import show_progress
+from torchface.photos.locator_training import train_locator, training_sets
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with bioid/, yale/ (with eyes.csv) and yale_b/")
+    parser.add_argument("output", type=Path, help="the file to write")
+    parser.add_argument("--even", action="store_true", help="use BioID's even-numbered people in place of the odd")
+    arguments = parser.parse_args()
+    with show_progress():
+        train_locator(training_sets(arguments.data, odd=not arguments.even)).save(arguments.output)

@@ -1,0 +1,32 @@
+"""Copies of photos with each face boxed and named."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from torchface.data.images import PathLike, from_pil
+from torchface.photos.identifier import Match
+
+_LONGEST_SIDE = 1600
+
+
+def annotate(path: PathLike, matches: Sequence[Match]) -> Image.Image:
+    """An upright copy of a photo, at most 1,600 pixels long: green for an accepted face, and red for a stranger."""
+    with Image.open(path) as opened:
+        deep = opened.mode == "F" or opened.mode.startswith("I")
+        photo = Image.fromarray(from_pil(opened)[0].numpy()) if deep else ImageOps.exif_transpose(opened)
+    width = photo.width
+    photo.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
+    photo = photo.convert("RGBA").convert("RGB")
+    draw, size = ImageDraw.Draw(photo), max(11, max(photo.size) // 40)
+    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
+    for match in reversed(matches):
+        left, top, right, bottom = (edge * photo.width / width for edge in match.box)
+        colour = "#1a7f37" if match.accepted else "#cf222e"
+        draw.rectangle((left, top, right, bottom), outline=colour, width=size // 5)
+        text, corner = str(match.person) if match.accepted else "unknown", (left + 2, max(0, top - size))
+        draw.rectangle(draw.textbbox(corner, text, font, stroke_width=2), fill=colour)
+        draw.text(corner, text, "white", font)
+    return photo
