@@ -3,13 +3,12 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 
 def block_dct(images: Tensor, block: int, stride: int, coefficients: int) -> Tensor:
     """The first coefficients, in JPEG's zigzag order, of the orthonormal 2-D DCT-II of every block.
-
-    The transform is separable, so it takes two small products, and frequencies that are not kept cost nothing.
 
     Args:
         images: ``(..., H, W)`` float images.
@@ -26,23 +25,16 @@ def block_dct(images: Tensor, block: int, stride: int, coefficients: int) -> Ten
     """
     if not 1 <= coefficients <= block * block:
         raise ValueError(f"a block of {block} x {block} has 1 to {block * block} coefficients; got {coefficients}")
-    kept = _zigzag(block)[:coefficients]
-    order = max(map(max, kept)) + 1
-    basis = _cosines(block, order).to(images)
-    across = images.unfold(-1, block, stride) @ basis
-    both = across.unfold(-3, block, stride) @ basis  # (..., rows, columns, horizontal, vertical)
-    return both.flatten(-2)[..., [u * order + v for v, u in kept]]
+    basis = _basis(block, coefficients).to(images)
+    maps = F.conv2d(images.reshape(-1, 1, *images.shape[-2:]), basis[:, None], stride=stride)
+    return maps.view(*images.shape[:-2], *maps.shape[1:]).movedim(-3, -1)
 
 
-def _zigzag(block: int) -> list[tuple[int, int]]:
-    """All (vertical, horizontal) frequencies, a diagonal at a time."""
-    pairs = [(v, u) for v in range(block) for u in range(block)]
-    return sorted(pairs, key=lambda pair: (sum(pair), pair[0] if sum(pair) % 2 else pair[1]))
-
-
-def _cosines(block: int, order: int) -> Tensor:
-    """The ``(block, order)`` lowest vectors of the orthonormal 1-D basis."""
+def _basis(block: int, coefficients: int) -> Tensor:
+    """The first ``(coefficients, block, block)`` basis images."""
+    pairs = [(down, across) for down in range(block) for across in range(block)]
+    zigzag = sorted(pairs, key=lambda pair: (sum(pair), pair[0] if sum(pair) % 2 else pair[1]))
+    frequencies = torch.tensor(zigzag[:coefficients], dtype=torch.float64, device="cpu")
     pixels = torch.arange(block, dtype=torch.float64, device="cpu") + 0.5
-    frequencies = torch.arange(order, dtype=torch.float64, device="cpu") * (math.pi / block)
-    basis = torch.outer(pixels, frequencies).cos()
-    return basis / basis.norm(dim=0)
+    down, across = F.normalize((frequencies[..., None] * pixels * (math.pi / block)).cos(), dim=-1).unbind(1)
+    return down[:, :, None] * across[:, None, :]

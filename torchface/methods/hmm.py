@@ -29,15 +29,14 @@ __all__ = ["Pseudo2DHMM"]
 _FAINT = 0.2
 """The contrast of a block, as a fraction of the face's, below which it is not raised to full strength."""
 
-_FLAT_SCORE = -100.0
-"""The score of a flat image, far below any face's. It would otherwise match whoever has the plainest background."""
-
 
 class Pseudo2DHMM(Recognizer):
     """One embedded HMM a person, adapted by Baum-Welch from a model of everyone in `fit`.
 
     The score is ``log p(face | person) - log p(face | everyone)``, by the forward algorithm, in nats a block. Rows and
-    the blocks within them find their own states, so faces need not be aligned well.
+    the blocks within them find their own states, so faces need not be aligned well. Where one Gaussian fitted to
+    the probe's own blocks explains it better than the model of everyone, that takes its place: a blank wall would
+    otherwise score high with whoever has the plainest background.
 
     Args:
         size: The (height, width) to which faces are resized, after `crop`.
@@ -195,10 +194,13 @@ class Pseudo2DHMM(Recognizer):
 
     def _ratios(self, probes: Tensor, models: Tensor, shared: Tensor) -> Tensor:
         """``(S, B, P)`` scores of ``(S, B, H, W)`` faces."""
-        model = self._estimate(torch.cat([shared[:, None], models], 1), self._floor(shared[:, None]))
-        likelihoods = hmm_log_likelihood(model, self._blocks(probes)) / (self.grid[0] * self.grid[1])
-        flat = probes.detach().amax((2, 3)) == 0
-        return (likelihoods[..., 1:] - likelihoods[..., :1]).masked_fill(flat[..., None], _FLAT_SCORE)
+        blocks, floor = self._blocks(probes), self._floor(shared[:, None])
+        model = self._estimate(torch.cat([shared[:, None], models], 1), floor)
+        likelihoods = hmm_log_likelihood(model, blocks) / (self.grid[0] * self.grid[1])
+        spread = (blocks - blocks.mean((2, 3), keepdim=True)).square().mean((2, 3))
+        variance = spread.clamp(min=floor[:, :, 0, 0])
+        texture = ((2 * torch.pi * variance).log() + spread / variance).sum(-1, keepdim=True) / -2
+        return likelihoods[..., 1:] - torch.maximum(likelihoods[..., :1], texture)
 
     def _estimate(self, statistics: Tensor, floor: Tensor) -> EmbeddedHMM:
         return hmm_estimate(statistics, self.states, self.grid, floor)

@@ -117,4 +117,4 @@ class MACE(Recognizer):
             planes = correlate(spectra[:, :, None], filters[:, None], self.size)
             return peak_to_sidelobe(planes, self.peak, self.window)
 
-        return score_pairs(score, torch.fft.rfft2(probes), torch.view_as_complex(filters), 4 * probes[0, 0].nbytes)
+        return score_pairs(score, torch.fft.rfft2(probes), torch.view_as_complex(filters), 8 * probes[0, 0].nbytes)
