@@ -78,7 +78,7 @@ def tan_triggs(
     """
     lifted = (_relative(images) + 1e-6) ** gamma
     lifted = lifted - lifted[..., :1, :1]  # a constant image becomes exactly zero, and not amplified rounding
-    inner, outer = (_blur(lifted, sigma) for sigma in sigmas)
+    inner, outer = (blur(lifted, sigma) for sigma in sigmas)
     band = inner - outer
     powers = (band.abs() + 1e-6) ** alpha
     first = powers.mean((-2, -1), keepdim=True)
@@ -100,7 +100,7 @@ def _count(values: Tensor, bins: int) -> Tensor:
     return values.new_zeros(*values.shape[:-1], bins).scatter_add_(-1, values, values.new_ones(()).expand_as(values))
 
 
-def _blur(images: Tensor, sigma: float) -> Tensor:
+def blur(images: Tensor, sigma: float) -> Tensor:
     """Gaussian blur as two matrix products, several times faster than a convolution at the size of a face."""
 
     def weights(side: int) -> Tensor:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from torchface.functional.gabor import GaborBank, gabor_magnitudes
 from torchface.functional.geometry import resize
-from torchface.functional.lighting import _blur as blur
+from torchface.functional.lighting import blur as blur
 from torchface.functional.subspace import leading_eigenpairs
 
 CELL = 4
