@@ -4,6 +4,7 @@ defaults:
   - _self_
 
 hydra:
+  hydra_logging: ${hydra.job_logging}
   job:
     name: ${hydra.job.config_name}
     chdir: false

@@ -15,4 +15,4 @@ hydra:
   sweeper:
     params:
       member: ${torchface.members:${data}}
-      method: eigenfaces_1997,elastic,autoassociation_1997,robust
+      method: eigenfaces_1997,elastic_1997,autoassociation_1997,robust

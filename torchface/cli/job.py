@@ -25,7 +25,7 @@ from torchface.methods.checks import check_choice, check_count, check_number
 from torchface.photos import FaceIdentifier, Faces
 from torchface.report import results
 from torchface.report.sheets import draw_picture
-from torchface.report.tables import result_table
+from torchface.report.tables import percent, result_table
 
 MODEL = "model.safetensors"
 
@@ -77,7 +77,8 @@ def _run(config: DictConfig, folder: Path) -> dict[str, Any]:
         log.warning("not evaluated: nobody has more images than a split trains on")
     metrics |= results.summarize(outcome, metrics["people"])
     if outcome is not None:
-        print(result_table(metrics).text(), flush=True)
+        line = f"{metrics['method']}: {percent(metrics['error'])}% error"
+        print(line if in_sweep() else result_table(metrics).text(), flush=True)
     if config.pictures:
         _draw(inputs, faces, protocol, folder)
     (folder / results.METRICS).unlink(missing_ok=True)  # an earlier run's, which must not describe the new files
@@ -120,7 +121,7 @@ def _describe(config: DictConfig, inputs: Inputs, options: dict[str, Any], devic
     published = (name for name, (loader, _) in PUBLISHED.items() if type(dataset) is loader)
     data = config.member or (UNION if isinstance(dataset, Union) else next(published, hydra.runtime.choices["data"]))
     paths = [path.absolute() for path in dataset.paths]
-    cpu = f"{platform.machine()} CPU, {torch.get_num_threads()} threads"
+    cpu = f"{platform.machine()} CPU (threads: {torch.get_num_threads()})"
     return {
         "method": hydra.runtime.choices["method"],
         "data": str(data),

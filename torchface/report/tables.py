@@ -1,5 +1,6 @@
 """Tables of text, for the terminal and the page."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 MISSING = "-"
@@ -62,4 +63,14 @@ def result_table(metrics: dict[str, Any]) -> Table:
     columns |= result_columns(metrics)
     if len(metrics["errors"]) == 1:
         del columns["notch ±"], columns["mean %"]
-    return Table("", list(columns), [list(columns.values())], labels=2)
+    return table_of("", [columns], labels=2)
+
+
+def table_of(title: str, rows: Sequence[Mapping[str, str]], note: str = "", labels: int = 1) -> Table:
+    """A table from rows of cells by heading. A row may lack some."""
+    header: list[str] = []
+    for row in rows:
+        for before, heading in zip([None, *row], row, strict=False):
+            if heading not in header:
+                header.insert(0 if before is None else header.index(before) + 1, heading)
+    return Table(title, header, [[row.get(heading, MISSING) for heading in header] for row in rows], note, labels)

@@ -1,4 +1,4 @@
-# torchface's notes, and other libraries' warnings, as plain lines on the terminal.
+# torchface's and Hydra's notes, and other libraries' warnings, as plain lines on the terminal.
 version: 1
 formatters:
   plain:
@@ -13,5 +13,9 @@ root:
   handlers: [console]
 loggers:
   torchface:
+    level: INFO
+  hydra:
+    level: INFO
+  hydra_plugins:
     level: INFO
 disable_existing_loggers: false
