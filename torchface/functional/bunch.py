@@ -6,6 +6,7 @@ Conventions:
     Lengths given in *units* grow with the bank: a unit is a quarter of its shortest wavelength.
 """
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -105,13 +106,14 @@ class GraphFitter(NamedTuple):
 
         The gradient passes through the jets. The points have none: they are rounded to a sixteenth of a pixel.
         """
+        magnitudes = torch.view_as_complex(bunch.jets).abs()
 
         def fit_part(part: Tensor) -> Tensor:
             bands = gabor_bands(part.flatten(0, 1), self.bank)
             with torch.no_grad():
                 points = self._scan(bands, bunch, part.shape[2:])
                 for _ in range(PASSES):
-                    points = self._search(bands, bunch, points)
+                    points = self._search(bands, bunch, magnitudes, points)
             return self._graphs(bands, with_outline((16 * points).round() / 16, bunch.shape, outline))
 
         return in_chunks(fit_part, faces, row_bytes=self._bytes(faces, bunch.shape.shape[1]))
@@ -119,7 +121,7 @@ class GraphFitter(NamedTuple):
     def stack(self, faces: Tensor, points: Tensor) -> Bunch:
         """The bunches of ``(M, S, H, W)`` faces with landmarks at ``(M, S, L, 2)`` points."""
         jets, shape = node_jets(self.place(faces, points)), points.mean(0)
-        few = faces[torch.arange(16, device=faces.device) * len(faces) // 16] if len(faces) > 16 else faces
+        few = faces[:: math.ceil(len(faces) / 16)]
         around = (shape[:, :, None] + AROUND * self.unit * square(1, shape)).flatten(1, 2)
         surroundings = node_jets(self.place(few, around.expand(len(few), -1, -1, -1))).abs()
         finder = jets.abs().mean(0) - surroundings.unflatten(2, (-1, 9)).mean((0, 3))
@@ -151,10 +153,10 @@ class GraphFitter(NamedTuple):
         best = (totals - SCAN_COST * moves.square().sum(1)).argmax(2)
         return bunch.shape + pitch * moves[best][:, :, None]
 
-    def _search(self, bands: Bands, bunch: Bunch, points: Tensor) -> Tensor:
+    def _search(self, bands: Bands, bunch: Bunch, magnitudes: Tensor, points: Tensor) -> Tensor:
         """Move each node to where the bunch's jets place it by local search, then restore a plausible shape."""
         found, models = node_jets(self._graphs(bands, points)), torch.view_as_complex(bunch.jets)
-        likeness = torch.einsum("bslk,slmk->bslm", found.abs(), bunch.jets.square().sum(-1).sqrt())
+        likeness = torch.einsum("bslk,slmk->bslm", found.abs(), magnitudes)
         shortlist = likeness.topk(min(SHORTLIST, models.shape[2]), sorted=False).indices
         first = torch.arange(0, models.shape[:3].numel(), models.shape[2], device=points.device).view(
             *models.shape[:2], 1

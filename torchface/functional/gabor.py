@@ -20,6 +20,7 @@ from torch import Tensor
 
 from torchface.functional.chunking import in_chunks
 from torchface.functional.precision import full_precision
+from torchface.functional.product import wide_product
 
 Size = tuple[int, int]
 
@@ -67,8 +68,8 @@ class GaborBank:
         return (length[:, None, None] * torch.stack([angle.cos(), angle.sin()], -1)).flatten(0, 1)
 
     def period(self, size: Size) -> Size:
-        """The padded (height, width) that leaves three envelopes between one edge of an image and the other."""
-        height, width = (8 * math.ceil((side + 3 * self.envelope) / 8) for side in size)
+        """The padded (height, width) that leaves at least 2.5 envelopes between opposite edges of an image."""
+        height, width = (_fast_length(side + 2.5 * self.envelope) for side in size)
         return height, width
 
 
@@ -77,10 +78,13 @@ STANDARD_BANK = GaborBank()
 
 
 class Bands(NamedTuple):
-    """All that a bank passes of N images. Jets can be taken from it again and again without another FFT.
+    """All that a bank passes of N images. Responses can be taken from it again and again without another FFT.
+
+    A response is a plane wave, the carrier, times a slow envelope. The envelope is held in the Hartley basis, which is
+    real, so that transforming it back takes half the work of Fourier's.
 
     Attributes:
-        windows: For each scale, ``(N, directions * rows, 2 * columns)`` coefficients around the kernels' carriers.
+        windows: For each scale, the ``(N, rows, 2, directions, columns)`` real and imaginary coefficients.
         carriers: ``(K, 2)`` the frequency at the middle of each window.
         period: The padded (height, width).
     """
@@ -91,37 +95,36 @@ class Bands(NamedTuple):
 
     def jets(self, points: Tensor) -> Tensor:
         """``(N, L, K)`` complex responses at ``(N, L, 2)`` points. They are exact between pixels too."""
-        scales = []
-        for window, rows, columns in self._shapes():
-            across = _across(points[..., 0], columns, self.period[1])
-            down = _down(points[..., 1], rows, self.period[0])
-            partial = (window @ across).view(len(points), -1, rows, 2, points.shape[1])
-            scales.append((partial * down.mT[:, None, :, None]).sum(2))
-        real, imaginary = torch.cat(scales, 1).permute(2, 0, 3, 1).contiguous()
-        return torch.complex(real, imaginary) * carrier(points @ self.carriers.T)
+        scales = [
+            (partial * across[:, :, None, None]).sum(4)
+            for partial, across in self._rows(points[..., 1], points[..., 0])
+        ]
+        return torch.complex(*torch.cat(scales, 3).unbind(2)) * carrier(points @ self.carriers.T)
 
     def maps(self, ys: Tensor, xs: Tensor) -> Tensor:
         """``(N, K, len(ys), len(xs))`` complex responses on a lattice."""
-        slow = torch.cat([torch.complex(*parts) for parts in self._envelopes(ys, xs)], 1)
-        return slow * carrier(self.carriers[:, 0, None, None] * xs + self.carriers[:, 1, None, None] * ys[:, None])
+        envelopes = torch.cat([torch.complex(*parts).transpose(1, 2) for parts in self._envelopes(ys, xs)], 1)
+        kx, ky = self.carriers.T[..., None, None]
+        return envelopes * (carrier(kx * xs) * carrier(ky * ys[:, None]))
 
     def magnitudes(self, ys: Tensor, xs: Tensor) -> Tensor:
         """The absolute value of `maps`, at a fraction of the cost, and with a finite gradient at zero."""
-        tiny = torch.finfo(xs.dtype).tiny
-        powers = [torch.addcmul(xs.new_full((), tiny), re, re).addcmul_(im, im) for re, im in self._envelopes(ys, xs)]
-        return torch.cat(powers, 1).sqrt_()
+        tiny = xs.new_full((), torch.finfo(xs.dtype).tiny)
+        powers = [torch.addcmul(tiny, re, re).addcmul_(im, im) for re, im in self._envelopes(ys, xs)]
+        return torch.cat(powers, 2).sqrt_().transpose(1, 2)
 
-    def _envelopes(self, ys: Tensor, xs: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """For each scale, the real and imaginary ``(N, directions, h, w)`` responses without their carriers."""
-        for window, rows, columns in self._shapes():
-            partial = (window @ _across(xs, columns, self.period[1])).view(-1, rows, 2 * len(xs))
-            whole = torch.bmm(_down(ys, rows, self.period[0]).expand(len(partial), -1, -1), partial)
-            real, imaginary = whole.view(len(window), window.shape[1] // rows, len(ys), 2, len(xs)).unbind(3)
-            yield real, imaginary
+    def _envelopes(self, ys: Tensor, xs: Tensor) -> Iterator[tuple[Tensor, ...]]:
+        """For each scale, the real and imaginary ``(N, h, directions, w)`` envelopes."""
+        return (wide_product(partial, across).unbind(2) for partial, across in self._rows(ys, xs))
 
-    def _shapes(self) -> Iterator[tuple[Tensor, int, int]]:
-        directions = len(self.carriers) // len(self.windows)
-        return ((window, window.shape[1] // directions, window.shape[2] // 2) for window in self.windows)
+    def _rows(self, ys: Tensor, xs: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+        """For each scale, the windows transformed back at the heights `ys`, and the basis that finishes them at `xs`."""
+        widest = self.windows[0].shape
+        down, across = _hartley(ys, widest[1], self.period[0]), _hartley(xs, widest[4], self.period[1])
+        for window in self.windows:
+            count, rows, *rest = window.shape
+            partial = torch.bmm(_middle(down, rows).expand(count, -1, -1), window.flatten(2))
+            yield partial.unflatten(2, rest), _middle(across, rest[-1])
 
 
 def gabor_bands(images: Tensor, bank: GaborBank = STANDARD_BANK, period: Size | None = None) -> Bands:
@@ -129,20 +132,16 @@ def gabor_bands(images: Tensor, bank: GaborBank = STANDARD_BANK, period: Size | 
     period = period or bank.period((images.shape[1], images.shape[2]))
     cuts, carriers = _plan(bank, period, images.dtype, images.device)
     images = images - images[:, :1, :1]  # leaves nothing of a constant image, not even rounding
-    spectrum = torch.fft.fft2(images - images.mean((1, 2), keepdim=True), s=period).flatten(1)
-    windows = []
-    for bins, gains in cuts:
-        passed = spectrum.gather(1, bins.expand(len(images), -1)).view(-1, *gains.shape) * gains
-        folded = torch.add(passed, passed.flip(2), alpha=-1j)  # from Fourier to Hartley coefficients, down the rows
-        windows.append(torch.view_as_real(folded).flatten(3).flatten(1, 2))
-    return Bands(tuple(windows), carriers, period)
+    spectrum = torch.view_as_real(torch.fft.rfft2(images - images.mean((1, 2), keepdim=True), s=period)).flatten(1)
+    passed = (spectrum.gather(1, bins.expand(len(images), -1)).view(-1, *gains.shape) * gains for bins, gains in cuts)
+    return Bands(tuple(map(_to_hartley, passed)), carriers, period)
 
 
 def band_bytes(size: Size, bank: GaborBank, dtype: torch.dtype, period: Size | None = None) -> int:
     """The working memory that `gabor_bands` needs for one image."""
     period = period or bank.period(size)
     cuts, _ = _plan(bank, period, torch.float32, torch.device("cpu"))
-    return 4 * dtype.itemsize * (math.prod(period) + sum(len(bins) for bins, _ in cuts))
+    return dtype.itemsize * (3 * math.prod(period) + 3 * sum(len(bins) for bins, _ in cuts))
 
 
 def gabor_jets(images: Tensor, points: Tensor, bank: GaborBank = STANDARD_BANK, period: Size | None = None) -> Tensor:
@@ -201,7 +200,7 @@ def _each(
             *rest,
             row_bytes=band_bytes(size, bank, images.dtype, period) + result_bytes,
         )
-    return result.view(*images.shape[:-2], *result.shape[1:])
+    return result.contiguous().view(*images.shape[:-2], *result.shape[1:])
 
 
 @lru_cache(maxsize=16)
@@ -209,45 +208,54 @@ def _each(
 def _plan(
     bank: GaborBank, period: Size, dtype: torch.dtype, device: torch.device
 ) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
-    """For each scale, the bins of its windows in the flat spectrum and their gains; and the windows' carriers.
+    """For each scale, where its windows lie in the flat, real half spectrum, and their gains; and the windows' carriers.
 
     A window may run past the Nyquist frequency and round the spectrum, as that of the sampled kernel does.
     """
-    pitch = math.tau / torch.tensor(period[::-1], dtype=torch.float64, device="cpu")
+    height, width = period
+    pitch = math.tau / torch.tensor([width, height], dtype=torch.float64, device="cpu")
     dc_reach = bank.sigma + math.sqrt(bank.cutoff**2 - bank.sigma**2) if bank.cutoff > bank.sigma else 0
     cuts, carriers = [], []
     for waves in bank.wave_vectors().split(bank.directions):
         deviation = waves[0].norm() / bank.sigma
-        middle = (waves / pitch).round()
-        half_x, half_y = (max(bank.cutoff, dc_reach) * deviation / pitch).ceil().long().tolist()
-        x = middle[:, 0, None, None] + torch.arange(-half_x, half_x + 1, device="cpu")
-        y = middle[:, 1, None, None] + torch.arange(-half_y, half_y + 1, device="cpu")[:, None]
-        wx, wy, (kx, ky) = x * pitch[0], y * pitch[1], waves.T[..., None, None]
+        middle = (waves / pitch).round().long()
+        half_x, half_y = (max(bank.cutoff, dc_reach) * deviation / pitch).round().long().tolist()
+        x = middle[:, 0, None] + torch.arange(-half_x, half_x + 1, device="cpu")
+        y = middle[:, 1, None] + torch.arange(-half_y, half_y + 1, device="cpu")[:, None, None]
+        wx, wy, (kx, ky) = x * pitch[0].view(1), y * pitch[1].view(1), waves.T[..., None]
         wave = torch.exp(-((wx - kx) ** 2 + (wy - ky) ** 2) / (2 * deviation**2))
         dc = torch.exp(-(wx**2 + wy**2 + kx**2 + ky**2) / (2 * deviation**2))
-        gains = (wave - dc).where(wave.maximum(dc) > 1e-12, 0)  # denormal numbers are slow
-        bins = (y % period[0] * period[1] + x % period[1]).flatten().long()
-        cuts.append((bins.to(device), (gains * (0.5 + 0.5j) / math.prod(period)).to(device, dtype.to_complex())))
+        transfer = (wave - dc).where(wave.maximum(dc) > 1e-12, 0)  # denormal numbers are slow
+        side = torch.where(x % width > width // 2, -1, 1)  # the other half of the spectrum is the mirrored conjugate
+        real = 2 * (side * y % height * (width // 2 + 1) + side * x % width)
+        bins, gains = torch.stack([real, real + 1], 1), torch.stack([transfer, side * transfer], 1) / (height * width)
+        cuts.append((bins.flatten().to(device), gains.to(device, dtype)))
         carriers.append(middle * pitch)
     return cuts, torch.cat(carriers).to(device, dtype)
 
 
-def _angles(coordinates: Tensor, bins: int, period: int) -> Tensor:
-    """``(..., n, bins)`` phases of the frequencies around zero."""
+def _to_hartley(fourier: Tensor) -> Tensor:
+    """Turn windows of coefficients c into ``i c(u, v) - i c(-u, -v) + c(-u, v) + c(u, -v)``."""
+    opposite = fourier.flip(1, 4)
+    result, odd = (fourier + opposite).flip(4), fourier - opposite
+    result[:, :, 0].sub_(odd[:, :, 1])
+    result[:, :, 1].add_(odd[:, :, 0])
+    return result
+
+
+def _fast_length(least: float) -> int:
+    """The first length from `least` on that is a power of two times a small number, which suits an FFT."""
+    return min(factor * 2 ** max(0, math.ceil(math.log2(least / factor))) for factor in (1, 3, 5, 7, 9, 15))
+
+
+def _hartley(coordinates: Tensor, bins: int, period: int) -> Tensor:
+    """``(..., n, bins)`` the basis ``(cos + sin) / √2`` of the frequencies around zero."""
     steps = torch.arange(-(bins // 2), bins // 2 + 1, dtype=coordinates.dtype, device=coordinates.device)
-    return coordinates[..., None] * (steps * (math.tau / period))
+    return (coordinates[..., None] * (steps * (math.tau / period)) - math.pi / 4).cos()
 
 
-def _across(xs: Tensor, bins: int, period: int) -> Tensor:
-    """The inverse Fourier transform as a real ``(..., 2 * bins, 2 * n)`` matrix: pairs in, real then imaginary out."""
-    angles = _angles(xs, bins, period).mT
-    cos, sin = angles.cos(), angles.sin()
-    return torch.cat([cos, sin, -sin, cos], -1).unflatten(-1, (2, -1)).flatten(-3, -2)
-
-
-def _down(ys: Tensor, bins: int, period: int) -> Tensor:
-    """The inverse Hartley transform, ``(..., n, bins)``. Being real, it takes half the work of Fourier's."""
-    return (_angles(ys, bins, period) - math.pi / 4).cos() * math.sqrt(2)
+def _middle(basis: Tensor, bins: int) -> Tensor:
+    return basis.narrow(-1, (basis.shape[-1] - bins) // 2, bins)
 
 
 def carrier(phases: Tensor) -> Tensor:

@@ -15,11 +15,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from torchface.functional.chunking import in_chunks
-from torchface.functional.gabor import carrier
+from torchface.functional.product import wide_product
 
 FLAT = 1e-6
 """Jets shorter than this are rounding noise. One grey level of an 8-bit image gives a thousand times more."""
@@ -45,45 +44,49 @@ def unit_jets(jets: Tensor, power: float = 1.0, dim: int = -1) -> Tensor:
 
     A power below 1 keeps the few strongest kernels from deciding a comparison.
     """
-    energy = (jets.real.square() + jets.imag.square() if jets.is_complex() else jets.square()) + FLAT**2
-    raised = energy**power
-    return jets * (raised / energy / raised.sum(dim, keepdim=True)).sqrt()
+    if jets.is_complex():
+        return torch.complex(*_unit_parts(jets, power, dim))
+    return jets * _unit_gain(jets.square(), power, dim)
 
 
 def magnitude_similarity(model: Tensor, probe: Tensor) -> Tensor:
     """The cosine between the amplitudes, from 0 to 1. It changes slowly with position."""
-    return (unit_jets(model).abs() * unit_jets(probe).abs()).sum(-1)
+    return (unit_jets(model.abs()) * unit_jets(probe.abs())).sum(-1)
 
 
 def phase_similarity(model: Tensor, probe: Tensor) -> Tensor:
     """S(0)."""
-    return _cross(model, probe).real.sum(-1)
+    return _cross(model, probe)[0].sum(-1)
 
 
 def predictive_step(model: Tensor, probe: Tensor, waves: Tensor) -> Displacement:
     """The peak of the second-order expansion of S. It reaches half the shortest wavelength."""
-    cross = _cross(model, probe)
-    waves = waves.to(cross.real)
-    weights, phases = cross.abs(), (cross + FLAT**2).angle()
-    x, y = ((weights * phases) @ waves).unbind(-1)
+    real, imaginary = _cross(model, probe)
+    waves, real = waves.to(real), real + FLAT**2  # the angle has no gradient at zero
+    weights = torch.hypot(real, imaginary)
+    x, y = ((weights * torch.atan2(imaginary, real)) @ waves).unbind(-1)
     xx, xy, _, yy = (weights @ (waves[:, :, None] * waves[:, None]).flatten(1)).unbind(-1)
-    xx, yy = xx + FLAT, yy + FLAT
+    xx, yy = xx + FLAT * (1 + yy), yy + FLAT * (1 + xx)  # stripes say nothing of a move along them
     offset = torch.stack([yy * x - xy * y, xx * y - xy * x], -1) / (xx * yy - xy * xy)[..., None]
-    return _at(offset, cross, waves)
+    return _at(offset, real, imaginary, waves)
 
 
 def local_search(model: Tensor, probe: Tensor, waves: Tensor, steps: Sequence[float] = NARROWING) -> Displacement:
     """Climb S from zero: for each of `steps`, stay or move that far to the best of the eight neighbours."""
-    cross = _cross(model, probe)
-    shape, waves = cross.shape[:-1], waves.to(cross.real)
-    cross, neighbours = cross.reshape(-1, len(waves)), square(1, waves).roll(-4, 0)  # staying wins a tie
-    offset = waves.new_zeros(len(cross), 2)
+    real, imaginary = _cross(model, probe)
+    shape, waves = real.shape[:-1], waves.to(real)
+    real, imaginary = real.reshape(-1, len(waves)), imaginary.reshape(-1, len(waves))
+    neighbours, numbers = square(1, waves).roll(-4, 0), torch.arange(9, device=waves.device)  # staying wins a tie
+    offset = waves.new_zeros(len(real), 2)
     for step in steps:
-        turns = carrier(step * neighbours @ waves.T)
-        best = (_pairs(cross.detach()) @ _pairs(turns).T).max(1).indices
-        cross = cross * turns.conj().resolve_conj().index_select(0, best)
-        offset = offset.add(neighbours.index_select(0, best), alpha=step)
-    return Displacement(offset.view(*shape, 2), cross.real.sum(1).view(shape))
+        phases = step * neighbours @ waves.T
+        cos, sin = phases.cos(), phases.sin()
+        best = (real.detach() @ cos.T).addmm_(imaginary.detach(), sin.T).max(1, keepdim=True).indices
+        chosen = (best == numbers).to(waves)
+        cos, sin = chosen @ cos, chosen @ sin
+        real, imaginary = (real * cos).addcmul_(imaginary, sin), (imaginary * cos).addcmul_(real, sin, value=-1)
+        offset.addmm_(chosen, neighbours, alpha=step)
+    return Displacement(offset.view(*shape, 2), real.sum(1).view(shape))
 
 
 def grid_search(model: Tensor, probe: Tensor, waves: Tensor, reach: float = 8.0, step: float = 0.5) -> Displacement:
@@ -96,12 +99,13 @@ def grid_search(model: Tensor, probe: Tensor, waves: Tensor, reach: float = 8.0,
         >>> grid_search(model, probe, STANDARD_BANK.wave_vectors()).offset
         tensor([ 3.0000, -1.5000])
     """
-    cross = _cross(model, probe)
-    offsets = step * square(int(reach / step), cross.real)
-    table = _pairs(carrier(offsets @ waves.to(offsets).T))
-    rows = _pairs(cross.detach()).reshape(-1, table.shape[1])
-    best = in_chunks(lambda part: _product(part, table).argmax(1), rows, row_bytes=len(table) * table.element_size())
-    return _at(offsets[best].view(*cross.shape[:-1], 2), cross, waves)
+    real, imaginary = _cross(model, probe)
+    offsets, waves = step * square(int(reach / step), real), waves.to(real)
+    phases = offsets @ waves.T
+    table = torch.cat([phases.cos(), phases.sin()], 1)
+    rows = torch.cat([real, imaginary], -1).detach().reshape(-1, table.shape[1])
+    best = in_chunks(lambda part: wide_product(part, table).argmax(1), rows, row_bytes=phases[:, 0].nbytes)
+    return _at(offsets[best].view(*real.shape[:-1], 2), real, imaginary, waves)
 
 
 def grid_similarity(model: Tensor, probe: Tensor, waves: Tensor, reach: float = 8.0, step: float = 0.5) -> Tensor:
@@ -109,16 +113,16 @@ def grid_similarity(model: Tensor, probe: Tensor, waves: Tensor, reach: float = 
 
     S is an even part plus an odd part, so the better of S(d) and S(-d) is ``even + |odd|``: half the grid will do.
     """
-    cross = _cross(model, probe)
-    offsets = step * square(int(reach / step), cross.real)
-    phases = offsets[len(offsets) // 2 :] @ waves.to(offsets).T
+    real, imaginary = _cross(model, probe)
+    offsets = step * square(int(reach / step), real)
+    phases = offsets[len(offsets) // 2 :] @ waves.to(real).T
     cos, sin = phases.cos(), phases.sin()
-
-    def peak(rows: Tensor) -> Tensor:
-        return _product(rows.imag, sin).abs_().add_(_product(rows.real, cos)).amax(1)
-
-    row_bytes = 4 * len(phases) * phases.element_size()
-    return in_chunks(peak, cross.reshape(-1, len(waves)), row_bytes=row_bytes).view(cross.shape[:-1])
+    return in_chunks(
+        lambda even, odd: wide_product(odd, sin).abs_().add_(wide_product(even, cos)).amax(1),
+        real.reshape(-1, len(waves)),
+        imaginary.reshape(-1, len(waves)),
+        row_bytes=4 * phases[:, 0].nbytes,
+    ).view(real.shape[:-1])
 
 
 def square(reach: int, like: Tensor) -> Tensor:
@@ -127,25 +131,24 @@ def square(reach: int, like: Tensor) -> Tensor:
     return torch.stack(torch.meshgrid(side, side, indexing="xy"), -1).view(-1, 2)
 
 
-def _at(offset: Tensor, cross: Tensor, waves: Tensor) -> Displacement:
-    return Displacement(offset, (cross * carrier(-offset @ waves.to(offset).T)).real.sum(-1))
+def _at(offset: Tensor, real: Tensor, imaginary: Tensor, waves: Tensor) -> Displacement:
+    phases = offset @ waves.T
+    return Displacement(offset, (real * phases.cos() + imaginary * phases.sin()).sum(-1))
 
 
-def _cross(model: Tensor, probe: Tensor) -> Tensor:
-    return unit_jets(model) * unit_jets(probe).conj().resolve_conj()
+def _cross(model: Tensor, probe: Tensor) -> tuple[Tensor, Tensor]:
+    """The real and imaginary parts of ``model * conj(probe)`` for unit jets. Apart, they compute much faster."""
+    (a, b), (c, d) = _unit_parts(model), _unit_parts(probe)
+    return (a * c).addcmul_(b, d), (b * c).addcmul_(a, d, value=-1)
 
 
-def _pairs(jets: Tensor) -> Tensor:
-    """Real and imaginary parts side by side: the dot product of two such rows is the real part of ``a * conj(b)``."""
-    return torch.view_as_real(jets).flatten(-2)
+def _unit_parts(jets: Tensor, power: float = 1.0, dim: int = -1) -> tuple[Tensor, Tensor]:
+    real, imaginary = jets.real.contiguous(), jets.imag.contiguous()
+    gain = _unit_gain(real.square().addcmul_(imaginary, imaginary), power, dim)
+    return real * gain, imaginary * gain
 
 
-def _product(rows: Tensor, table: Tensor) -> Tensor:
-    """``rows @ table.T``, as a convolution: on CPUs with AVX-512, torch's kernels for that are twice as fast.
-
-    The stride moves nowhere, but without it torch would turn the convolution back into its matrix product.
-    """
-    if len(rows) == 0:
-        return rows @ table.T
-    line = rows.contiguous()[None, None].permute(0, 3, 1, 2)
-    return F.conv2d(line, table[:, :, None, None], stride=(2, 1))[0, :, 0].T
+def _unit_gain(energy: Tensor, power: float, dim: int) -> Tensor:
+    energy = energy + FLAT**2
+    gain = (energy**power).sum(dim, keepdim=True).rsqrt()
+    return gain if power == 1 else gain * energy.rsqrt() ** (1 - power)
