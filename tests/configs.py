@@ -11,7 +11,11 @@ FOLDER = Path(__file__).parents[1] / "conf" / "method"
 METHODS = sorted(path.stem for path in FOLDER.glob("*.yaml"))
 
 # Settings that only shorten training or avoid a download.
-QUICK = {}
+QUICK = {
+    "autoassociation": {"cycles": 20},
+    "autoassociation_1997": {"cycles": 50, "optimizer": "adam", "rate": 0.05},
+    "embedding": {"backbone": "squeezenet1_1"},
+}
 
 
 def read(name):

@@ -5,5 +5,5 @@ whiten: 0.25
 center: true
 metric: cosine
 standardize: true
-pixels: 1024
+pixels: 768
 lighting: none

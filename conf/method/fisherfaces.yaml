@@ -1,9 +1,9 @@
 _target_: torchface.Fisherfaces
 components: 200
-ridge: 0.3
+ridge: 0.4
 pca: null
 unit_length: false
 metric: cosine
 standardize: true
-pixels: 1024
+pixels: 768
 lighting: none

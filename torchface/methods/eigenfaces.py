@@ -48,7 +48,7 @@ class Eigenfaces(Subspace):
         center: bool = True,
         metric: str = "cosine",
         standardize: bool = True,
-        pixels: int | None = 1024,
+        pixels: int | None = 768,
         lighting: str = "none",
     ) -> None:
         super().__init__(metric, standardize, pixels, lighting)

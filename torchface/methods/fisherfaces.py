@@ -35,12 +35,12 @@ class Fisherfaces(Subspace):
     def __init__(
         self,
         components: int | None = 200,
-        ridge: float = 0.3,
+        ridge: float = 0.4,
         pca: int | str | None = None,
         unit_length: bool = False,
         metric: str = "cosine",
         standardize: bool = True,
-        pixels: int | None = 1024,
+        pixels: int | None = 768,
         lighting: str = "none",
     ) -> None:
         super().__init__(metric, standardize, pixels, lighting)

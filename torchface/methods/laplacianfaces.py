@@ -42,12 +42,12 @@ class Laplacianfaces(Subspace):
         graph: str = "supervised",
         neighbours: int = 5,
         heat: float | None = 1.0,
-        ridge: float = 0.3,
+        ridge: float = 0.4,
         pca: int | None = None,
         unit_length: bool = False,
         metric: str = "cosine",
         standardize: bool = True,
-        pixels: int | None = 1024,
+        pixels: int | None = 768,
         lighting: str = "none",
     ) -> None:
         super().__init__(metric, standardize, pixels, lighting)

@@ -1,0 +1,13 @@
+# Lightning takes its settings from trainer, as in +method.trainer.enable_progress_bar=true.
+_target_: torchface.AutoassociationNet
+hidden: 48
+size: [28, 23]
+activation: linear
+optimizer: adam
+rate: 0.01
+cycles: 50
+target_error: 0.0
+standardize: true
+trainer: {}
+seed: ${seed}
+lighting: none

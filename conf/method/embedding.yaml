@@ -1,0 +1,10 @@
+# A name in torchvision.models, with method.weights=DEFAULT for its trained weights (downloaded once).
+# Or a network of your own: '~method.backbone' '+method.backbone={_target_: my.Network}'.
+_target_: torchface.Embedding
+backbone: resnet18
+weights: null
+size: null
+channels: null
+metric: cosine
+seed: ${seed}
+lighting: none

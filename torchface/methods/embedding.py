@@ -1,0 +1,147 @@
+"""A recogniser made of any network from images to vectors."""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from torchface.functional.chunking import in_chunks
+from torchface.functional.geometry import resize
+from torchface.functional.lighting import to_grey
+from torchface.functional.neighbours import safe_root, squared_distances
+from torchface.methods.backbones import TorchvisionBackbone
+from torchface.methods.checks import check_choice, check_count
+from torchface.methods.nearest import NearestImage
+from torchface.methods.picture import Picture
+
+__all__ = ["Embedding"]
+
+_ACTIVATIONS = 8  # a network's working memory for a face, as a multiple of the face: low, since it wants whole batches
+
+
+class Embedding(NearestImage):
+    """The nearest gallery image by a network's vectors. The network runs in evaluation mode and is never trained.
+
+    Args:
+        backbone: A module from ``(B, C, H, W)`` floats to one vector a face; other shapes are flattened. It gets the
+            pixels as any recogniser does, so it holds its own normalisation, and `torchface.load` needs it handed back.
+            Or a name in `torchvision.models`, whose last linear layer is left out.
+        weights: For a name, torchvision's weights, such as ``DEFAULT``. The first fit fetches them, and a model file
+            holds them. None is an untrained network, and each fit warns of it.
+        size: Resize faces to this (height, width). None leaves them, unless `weights` were trained at some size.
+        channels: 1 or 3. None takes that of the first convolution, or 1 if there is none.
+        metric: ``cosine``, or ``euclidean`` for minus the distance.
+        seed: Of an untrained network.
+        lighting: See `Recognizer`.
+
+    Example:
+        >>> faces = torch.rand(4, 1, 8, 8, generator=torch.Generator().manual_seed(0))
+        >>> Embedding(nn.AvgPool2d(2)).fit(faces, ["ann", "ann", "bob", "bob"]).predict(faces[1:3])
+        ['ann', 'bob']
+    """
+
+    colour = True
+
+    def __init__(
+        self,
+        backbone: nn.Module | str,
+        weights: str | None = None,
+        size: Sequence[int] | None = None,
+        channels: int | None = None,
+        metric: str = "cosine",
+        seed: int = 0,
+        lighting: str = "none",
+    ) -> None:
+        super().__init__(lighting)
+        if not isinstance(backbone, nn.Module | str):
+            raise ValueError(f"backbone must be an nn.Module or a name in torchvision.models; got {backbone!r}")
+        if weights is not None and not isinstance(backbone, str):
+            raise ValueError("weights go with the name of a backbone; load a module's weights into it yourself")
+        if size is not None and (not isinstance(size, Sequence) or len(size) != 2):
+            raise ValueError(f"size must be (height, width) or None; got {size!r}")
+        if channels not in (None, 1, 3):
+            raise ValueError(f"channels must be 1, 3 or None; got {channels!r}")
+        self.size = None if size is None else (check_count("size", size[0]), check_count("size", size[1]))
+        self.channels = channels
+        self.metric = check_choice("metric", metric, ("cosine", "euclidean"))
+        self.seed = check_count("seed", seed, 0)
+        self.weights = getattr(weights, "name", weights)  # a member of one of torchvision's enums stands for its name
+        self.named = TorchvisionBackbone(backbone, self.weights, seed) if isinstance(backbone, str) else None
+        like = next((p for p in backbone.parameters() if p.is_floating_point()), None) if self.named is None else None
+        if like is not None:
+            self.to(like.device, like.dtype)
+        self.backbone = backbone
+
+    @property
+    def network(self) -> nn.Module:
+        """The module that `backbone` is or names."""
+        return self.get_submodule("named" if isinstance(self.backbone, str) else "backbone")
+
+    @property
+    def min_size(self) -> tuple[int, int]:
+        """What a named network needs, where faces reach it at their own size."""
+        return (1, 1) if self.named is None or self.size or self.named.size else self.named.min_size
+
+    def _take_format(self, images: Tensor) -> None:
+        super()._take_format(images)
+        if self.named is not None:
+            self.named.fetch()
+            if self.weights is None:
+                warnings.warn(f"{self.backbone} is untrained; set weights=DEFAULT for trained weights", stacklevel=5)
+
+    def _extract(self, faces: Tensor) -> Tensor:
+        first = next((part.in_channels for part in self.network.modules() if isinstance(part, nn.Conv2d)), 1)
+        channels = 3 if (self.channels or first) == 3 else 1
+        size = self.size or (self.named and self.named.size) or self.image_size
+
+        def embed(some: Tensor) -> Tensor:
+            some = resize(some if channels == 3 else to_grey(some), size)
+            vectors = self.network(some.expand(-1, channels, -1, -1).clone())  # a copy, which it may change in place
+            if not isinstance(vectors, Tensor) or vectors.ndim < 2 or len(vectors) != len(some):
+                got = tuple(vectors.shape) if isinstance(vectors, Tensor) else type(vectors).__name__
+                raise ValueError(f"the backbone must give a tensor with a row for each of {len(some)} faces, got {got}")
+            return vectors.flatten(1).to(faces.dtype)
+
+        face_bytes = channels * size[0] * size[1] * faces.itemsize
+        with _evaluating(self.network), torch.set_grad_enabled(faces.requires_grad and torch.is_grad_enabled()):
+            vectors = in_chunks(embed, faces, row_bytes=_ACTIVATIONS * face_bytes)
+            return F.normalize(vectors) if self.metric == "cosine" else vectors
+
+    def _solve(self) -> None:
+        if not self.features.isfinite().all():
+            raise ValueError("the backbone gave NaN or infinite values")
+
+    def _compare(self, probes: Tensor, gallery: Tensor) -> Tensor:
+        if self.metric == "cosine":
+            return probes @ gallery.T
+        centre = gallery.mean(0)
+        return -safe_root(squared_distances(probes - centre, gallery - centre))
+
+    def _pictures(self, faces: Tensor) -> dict[str, Picture]:
+        """Which parts of each probe its best score rests on, found by covering each cell of a grid in turn."""
+        cells = 6
+        masks = torch.eye(cells**2, dtype=faces.dtype, device=faces.device).view(-1, 1, cells, cells)
+        masks = F.interpolate(masks, self.image_size)
+        covered = torch.lerp(faces[:, None], faces.mean((2, 3), keepdim=True)[:, None], masks)
+        best, person = self._match(self._extract(faces)).max(1)
+        scores = self._match(self._extract(covered.flatten(0, 1))).unflatten(0, (len(faces), -1))
+        losses = best[:, None] - scores.take_along_dim(person[:, None, None], 2)[..., 0]
+        maps = resize(losses.view(-1, 1, cells, cells), self.image_size)
+        pairs = torch.cat([to_grey(faces), maps], 1).flatten(0, 1)
+        title = "Probes, and how much of their best score is lost by covering each part"
+        return {"occlusion": Picture(title, pairs, ["probe", "loss"] * len(faces))}
+
+
+@contextmanager
+def _evaluating(network: nn.Module) -> Iterator[None]:
+    """Evaluation mode, after which each layer has the mode that it had."""
+    modes = [(part, part.training) for part in network.modules()]
+    network.eval()
+    try:
+        yield
+    finally:
+        for part, training in modes:
+            part.training = training

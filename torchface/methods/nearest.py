@@ -1,0 +1,38 @@
+"""Methods that learn nothing: a person's score is that of their most similar gallery image."""
+
+from torch import Tensor
+
+from torchface.functional.chunking import in_chunks
+from torchface.functional.gallery import best_per_person
+from torchface.methods.recognizer import Recognizer
+from torchface.methods.splits import Splits
+
+_LARGEST_TABLE = 2**27  # pairs that splits may share; past it they are scored one by one
+
+
+class NearestImage(Recognizer):
+    """A method supplies `_extract`, which gives a vector a face, and `_compare`."""
+
+    def _compare(self, probes: Tensor, gallery: Tensor) -> Tensor:
+        """``(B, N)`` similarities of ``(B, D)`` and ``(N, D)`` features."""
+        raise NotImplementedError
+
+    def _match(self, features: Tensor) -> Tensor:
+        return in_chunks(
+            lambda some: best_per_person(self._compare(some, self.features), self.owners, len(self.people)),
+            features,
+            row_bytes=len(self.features) * features.itemsize,
+        )
+
+    def _score_splits(self, features: Tensor, splits: Splits, landmarks: Tensor | None) -> Tensor:
+        """Compare each pair of images once, however many splits it is in."""
+        probes, rows = splits.probes.unique(return_inverse=True)
+        gallery, columns = splits.train.unique(return_inverse=True)
+        if len(probes) * len(gallery) > _LARGEST_TABLE:
+            return super()._score_splits(features, splits, landmarks)
+        table = self._compare(features[probes], features[gallery])
+
+        def score(rows: Tensor, columns: Tensor) -> Tensor:
+            return best_per_person(table[rows[:, :, None], columns[:, None]], splits.owners, splits.people)
+
+        return in_chunks(score, rows, columns, row_bytes=rows.shape[1] * columns.shape[1] * table.itemsize)
