@@ -14,6 +14,7 @@ Inside this module logarithms are to base 2, because ``exp2`` is several times f
 """
 
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -53,6 +54,15 @@ class EmbeddedHMM(NamedTuple):
     row_stay: Tensor
 
 
+def check_layout(states: Sequence[int], grid: Sequence[int]) -> None:
+    """Refuse a grid of (rows, columns) blocks that is too small for any path through the states."""
+    if len(states) > grid[0] or max(states) > grid[1]:
+        raise ValueError(
+            f"states={list(states)} needs {len(states)} rows of {max(states)} blocks; "
+            f"the images have {grid[0]} rows of {grid[1]}"
+        )
+
+
 def hmm_log_likelihood(model: EmbeddedHMM, blocks: Tensor) -> Tensor:
     """The forward algorithm: the natural logarithm of each image's probability under each model, over all paths.
 
@@ -62,8 +72,17 @@ def hmm_log_likelihood(model: EmbeddedHMM, blocks: Tensor) -> Tensor:
 
     Returns:
         ``(M, B, P)``, differentiable with respect to the blocks and the models.
+
+    Example:
+        >>> blocks = torch.randn(4, 6, 5, 2, generator=torch.Generator().manual_seed(0))
+        >>> statistics = hmm_start(blocks, states=[2, 3], gaussians=2)[None]
+        >>> for _ in range(3):  # Baum-Welch
+        ...     model = hmm_estimate(statistics, [2, 3], grid=(6, 5), floor=0.1)
+        ...     statistics = hmm_statistics(model, blocks, owners=torch.tensor([0, 0, 0, 0])).sum(0, keepdim=True)
+        >>> hmm_log_likelihood(hmm_estimate(statistics[None], [2, 3], (6, 5), 0.1), blocks[None]).shape
+        torch.Size([1, 4, 1])
     """
-    inner, outer = _chains(model.states, blocks)
+    inner, outer = _chains(model.states, blocks.shape[-3:-1], blocks.device)
     rows = blocks.shape[2]
 
     def score(blocks: Tensor, packed: Tensor) -> Tensor:
@@ -94,7 +113,7 @@ def hmm_statistics(model: EmbeddedHMM, blocks: Tensor, owners: Tensor) -> Tensor
         ``(N, K, G, 2D + 1)``: the sums of ``[x², x, 1]`` over each image's blocks, weighted by the posterior
         probability that a Gaussian emitted the block.
     """
-    inner, outer = _chains(model.states, blocks)
+    inner, outer = _chains(model.states, blocks.shape[-3:-1], blocks.device)
     _, rows, columns, _ = blocks.shape
     packed = _pack(model, inner, columns)
 
@@ -121,7 +140,7 @@ def hmm_estimate(statistics: Tensor, states: Sequence[int], grid: Sequence[int],
         grid: The (rows, columns) of blocks in an image.
         floor: The least variance, broadcast against ``(..., K, G, D)``.
     """
-    inner, _ = _chains(states, statistics)
+    inner, _ = _chains(states, grid, statistics.device)
     counts = statistics[..., -1].clamp(min=_RAREST)
     squares, means = (statistics[..., :-1] / counts[..., None]).chunk(2, -1)
     variances = (squares - means.square()).clamp(min=floor)
@@ -139,7 +158,7 @@ def hmm_start(blocks: Tensor, states: Sequence[int], gaussians: int) -> Tensor:
     around its mean, so no random numbers are needed.
     """
     rows, columns = blocks.shape[-3:-1]
-    inner, _ = _chains(states, blocks)
+    inner, _ = _chains(states, (rows, columns), blocks.device)
     band = torch.arange(rows, device=blocks.device)[:, None] * len(states) // rows
     length = torch.tensor(states, device=blocks.device)[band]
     state = inner.last[band] + 1 - length + torch.arange(columns, device=blocks.device) * length // columns
@@ -157,7 +176,7 @@ def hmm_start(blocks: Tensor, states: Sequence[int], gaussians: int) -> Tensor:
 
 def hmm_segment(model: EmbeddedHMM, blocks: Tensor, owners: Tensor) -> Tensor:
     """Viterbi segmentation: the ``(N, R, C)`` states on each image's most likely path. Arguments: `hmm_statistics`."""
-    inner, outer = _chains(model.states, blocks)
+    inner, outer = _chains(model.states, blocks.shape[-3:-1], blocks.device)
     emissions = _mix(_densities(_pack(model, inner, blocks.shape[2])[owners], blocks)[1])[0]
     across, by_row = inner.posteriors(emissions.permute(2, 0, 1, 3), torch.maximum)
     down, _ = outer.posteriors(by_row.movedim(2, 0), torch.maximum)
@@ -167,12 +186,12 @@ def hmm_segment(model: EmbeddedHMM, blocks: Tensor, owners: Tensor) -> Tensor:
 class _Chains:
     """Left-to-right chains laid end to end on one axis of K states, so that one recursion runs them all."""
 
-    def __init__(self, lengths: Sequence[int], like: Tensor) -> None:
+    def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
         self.count = len(lengths)
         chain = [index for index, length in enumerate(lengths) for _ in range(length)]
-        self.chain = torch.tensor(chain, device=like.device)
-        self.last = torch.tensor(list(accumulate(lengths)), device=like.device) - 1
-        self.is_last = self.last[self.chain] == torch.arange(len(chain), device=like.device)
+        self.chain = torch.tensor(chain, device=device)
+        self.last = torch.tensor(list(accumulate(lengths)), device=device) - 1
+        self.is_last = self.last[self.chain] == torch.arange(len(chain), device=device)
 
     def sum(self, values: Tensor) -> Tensor:
         """Add ``(..., K)`` values up within each chain."""
@@ -180,8 +199,7 @@ class _Chains:
 
     def total(self, emissions: Iterable[Tensor]) -> Tensor:
         """Each chain's log-sum over its paths, from a ``(K, ...)`` tensor a step. Only one step is held at a time."""
-        for forward in _sweep(emissions, self.is_last.roll(1), _log_add):  # noqa: B007
-            pass
+        (forward,) = deque(_sweep(emissions, self.is_last.roll(1), _log_add), maxlen=1)
         return forward[self.last]
 
     def posteriors(self, emissions: Tensor, combine: _Combine) -> tuple[Tensor, Tensor]:
@@ -196,9 +214,10 @@ class _Chains:
         return backward.flip(0, 1).add_(forward).sub_(both[:, :, 0]).sub_(totals[self.chain]), totals
 
 
-def _chains(states: Sequence[int], like: Tensor) -> tuple[_Chains, _Chains]:
+def _chains(states: Sequence[int], grid: Sequence[int], device: torch.device) -> tuple[_Chains, _Chains]:
     """The chains along a row, one for each super-state, and the chain down the rows."""
-    return _Chains(states, like), _Chains([len(states)], like)
+    check_layout(states, grid)
+    return _Chains(states, device), _Chains([len(states)], device)
 
 
 def _sweep(emissions: Iterable[Tensor], first: Tensor, combine: _Combine) -> Iterator[Tensor]:

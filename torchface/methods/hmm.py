@@ -11,6 +11,7 @@ from torchface.functional.gallery import images_per_person, mean_per_person
 from torchface.functional.geometry import resize
 from torchface.functional.hmm import (
     EmbeddedHMM,
+    check_layout,
     hmm_estimate,
     hmm_log_likelihood,
     hmm_segment,
@@ -91,11 +92,7 @@ class Pseudo2DHMM(Recognizer):
         if not isinstance(states, Sequence) or not states:
             raise ValueError(f"states must list the number of states in each super-state; got {states!r}")
         self.states = tuple(check_count("each of states", count) for count in states)
-        if len(states) > self.grid[0] or max(states) > self.grid[1]:
-            raise ValueError(
-                f"states={self.states} needs {len(states)} rows of {max(states)} blocks, and this size, block and "
-                f"stride give {self.grid[0]} rows of {self.grid[1]}"
-            )
+        check_layout(states, self.grid)
         self.gaussians = check_count("gaussians", gaussians)
         self.iterations = check_count("iterations", iterations)
         self.adaptations = check_count("adaptations", adaptations)
