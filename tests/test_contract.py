@@ -262,8 +262,9 @@ class TestPipelines:
         if not case.model.differentiable:
             assert case.model((case.probes / 255).requires_grad_()).isfinite().all()
             return
+        model = case.fresh().double()
         with torch.inference_mode():
-            model = case.fresh().double().fit(case.images, case.labels)
+            model.fit(case.images, case.labels)
         probe = (case.probes[:1].to(case.device).double() / 255).requires_grad_()
         assert torch.autograd.gradcheck(model, probe, eps=1e-7, atol=1e-4, fast_mode=True, nondet_tol=1e-8)
         black = torch.zeros_like(probe, requires_grad=True)

@@ -26,6 +26,13 @@ def test_gradients_pass_through():
         assert torch.autograd.gradcheck(lambda x: in_chunks(torch.sin, x, row_bytes=8), x)
 
 
+def test_a_large_result_is_an_ordinary_tensor():
+    x = torch.arange(5.0, requires_grad=True)
+    result = in_chunks(lambda x: x[:, None].expand(-1, 2**19), x, row_bytes=2**23)
+    result.mean(1).square().sum().backward()
+    assert torch.equal(x.grad, 2 * x.detach())
+
+
 def needs_room_for(most):
     def square(x):
         if len(x) > most:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -72,8 +73,20 @@ def in_chunks(
             if result is None:
                 if rows >= total:
                     return part
-                result = part.new_empty(total, *part.shape[1:])
+                result = _allocate(part, total)
             result[start : start + rows] = part
             start += len(part)
             advance(len(part))
     return result
+
+
+def _allocate(part: Tensor, rows: int) -> Tensor:
+    """Room for `rows` rows like those of `part`.
+
+    NumPy asks the system for huge pages and torch does not, which makes a large array several times faster to fill.
+    """
+    shape = (rows, *part.shape[1:])
+    size = part.itemsize * rows * part.shape[1:].numel()
+    if part.device.type != "cpu" or size < 2**23:
+        return part.new_empty(shape)
+    return torch.from_numpy(np.empty(size, np.uint8)).view(part.dtype).view(shape).detach()
