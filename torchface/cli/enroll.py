@@ -16,7 +16,7 @@ def main() -> None:
 
 def enroll(config: DictConfig) -> None:
     """Write a new ``model.safetensors``, and leave the old one alone."""
-    from torchface.data import Folder
+    from torchface.data import Folder, find_images
     from torchface.functional.progress import show_progress
 
     leaving = [unicodedata.normalize("NFC", name) for name in as_list(config.remove)]
@@ -26,6 +26,10 @@ def enroll(config: DictConfig) -> None:
     saved = output_folder() / "model.safetensors"
     if saved.exists() and saved.samefile(Path(config.model).expanduser()):
         raise ValueError(f"the new model would replace {config.model}; choose another hydra.run.dir")
+    if config.images is not None and config.person is None:
+        folder = Path(config.images).expanduser()
+        if {path.parent for path in find_images(folder)[0]} == {folder}:
+            raise ValueError(f"{folder} has no subfolder for each person; if its photos are of one, add person=NAME")
     with show_progress():
         photos = None if config.images is None else Folder(config.images, config.eyes, person=config.person)
         if leaving:

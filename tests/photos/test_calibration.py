@@ -1,0 +1,82 @@
+import json
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import torchface
+from torchface.photos.calibration import calibrate, upper_tail
+
+
+class Nearest(torchface.Recognizer):
+    """The plainest recogniser, whose scores a test can work out for itself."""
+
+    def _match(self, features):
+        distances = torch.cdist(features.flatten(1), self.features.flatten(1))
+        return -torch.stack([distances[:, self.owners == p].amin(1) for p in range(len(self.people))], 1)
+
+
+def people(count, each, seed):
+    """Points in 16 dimensions, scattered around a centre for each person."""
+    generator = torch.Generator().manual_seed(seed)
+    points = torch.randn(count, 1, 16, generator=generator) + 0.6 * torch.randn(count, each, 16, generator=generator)
+    return points.view(count, each, 1, 4, 4)
+
+
+def fitted(points, model=None):
+    labels = torch.arange(len(points)).repeat_interleave(points.shape[1])
+    return (model or Nearest()).fit(points.flatten(0, 1), labels)
+
+
+@given(count=st.integers(2, 300), share=st.floats(1e-4, 0.5), tied=st.booleans())
+def test_at_most_the_share_of_the_scores_reach_the_tail(count, share, tied):
+    scores = torch.randn(count, generator=torch.Generator().manual_seed(count))
+    scores = scores.round() if tied else scores
+    assert (scores >= upper_tail(scores, share)).sum() <= share * count
+
+
+@pytest.mark.parametrize("far", [0.02, 0.1])
+def test_far_is_the_share_of_strangers_photos_accepted_as_anyone(far, device):
+    points = people(200, 9, seed=0)
+    model = fitted(points[:, :5]).to(device)
+    result = calibrate(model, far)
+    strangers, own = (model(x.flatten(0, 1)).amax(1) >= result.threshold for x in (people(3000, 1, 1), points[:, 5:]))
+    assert result.established
+    assert far / 3 < strangers.float().mean() < 2 * far
+    assert result.true_accept_rate == pytest.approx(float(own.float().mean()), abs=0.12)
+
+
+@pytest.mark.parametrize("count", [2, 5])
+def test_a_small_gallery_says_so_and_errs_toward_rejecting(count):
+    strangers, accepted = people(500, 1, seed=100)[:, 0], []
+    for seed in range(10):
+        model = fitted(people(count, 5, seed))
+        result = calibrate(model, 0.01)
+        accepted.append((model(strangers).amax(1) >= result.threshold).float().mean())
+    assert torch.stack(accepted).mean() < 0.02
+    assert not result.established
+    assert f"{5 * count} photos of {count} people are too few" in result.summary()
+
+
+def test_one_person_gets_a_strict_threshold_or_none():
+    assert "establish nothing about strangers" in calibrate(fitted(people(1, 8, seed=0)), 0.01).summary()
+    result = calibrate(fitted(people(1, 1, seed=0)), 0.01)
+    assert result.threshold is None
+    assert "every face is rejected" in result.summary()
+
+
+def test_a_method_that_cannot_do_without_a_person_rejects_everyone():
+    class NeedsTwo(Nearest):
+        def _solve(self):
+            if len(self.people) < 2:
+                raise ValueError("needs two people")
+
+    assert calibrate(fitted(people(2, 1, seed=0), NeedsTwo()), 0.01).threshold is None
+
+
+def test_unequal_counts_give_plain_values_and_leave_the_model_alone():
+    model = Nearest().fit(people(9, 1, seed=0)[:, 0], list("abbcccccd"))
+    before = model.features
+    assert json.loads(json.dumps(calibrate(model, 0.01)._asdict(), allow_nan=False))["strangers"] == 9
+    assert model.features is before
