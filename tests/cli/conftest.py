@@ -4,6 +4,9 @@ import sys
 from importlib import import_module
 
 import pytest
+from PIL import Image
+
+from torchface.data import ORL
 
 
 @pytest.fixture
@@ -23,3 +26,13 @@ def command(tmp_path, monkeypatch):
         return folder
 
     return run
+
+
+@pytest.fixture
+def small_orl(tmp_path):
+    """A copy of ORL's first four people."""
+    root = tmp_path / "small orl"
+    for (image, person), number in zip(ORL().subset(range(40)), itertools.cycle(range(1, 11))):
+        (root / person).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image[0].numpy()).save(root / person / f"{number}.pgm")
+    return root

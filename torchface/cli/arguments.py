@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
+_MULTIRUN = ("-m", "--multirun")
 _OUTPUT_FOLDERS = ("hydra.run.dir", "hydra.sweep.dir")
 _OVERRIDE = re.compile(r"(\+{0,2}([\w.@/]+))=(.+)", re.DOTALL)
 _QUOTED = re.compile(r"""(['"]).*\1""", re.DOTALL)
@@ -22,7 +23,7 @@ def quote_arguments(arguments: Sequence[str], text: Collection[str] = ()) -> lis
         >>> quote_arguments(["-m", "root=Zoë,a=b", "seed=1,2"], text=["root"])
         ['-m', "root='Zoë','a=b'", 'seed=1,2']
     """
-    sweeping = "-m" in arguments or "--multirun" in arguments
+    sweeping = any(argument in _MULTIRUN for argument in arguments)
 
     def quote(argument: str) -> str:
         if not (override := _OVERRIDE.fullmatch(argument)):
@@ -34,7 +35,8 @@ def quote_arguments(arguments: Sequence[str], text: Collection[str] = ()) -> lis
             return f"{prefix}={_quote_value(value, sweeping)}"
         return argument
 
-    return [quote(argument) for argument in arguments]
+    flag_first = sorted(arguments, key=lambda argument: argument not in _MULTIRUN)  # argparse refuses it among options
+    return [quote(argument) for argument in flag_first]
 
 
 def _quote_value(value: str, sweeping: bool) -> str:

@@ -21,7 +21,7 @@ from torchface.evaluation.collection import PUBLISHED, UNION, Union, probe_group
 from torchface.evaluation.protocol import seeded
 from torchface.files import write_json, write_text
 from torchface.functional.progress import show_progress
-from torchface.methods.checks import check_choice, check_count, check_number
+from torchface.methods.checks import check_count, check_number
 from torchface.photos import FaceIdentifier, Faces
 from torchface.report import results
 from torchface.report.sheets import draw_picture
@@ -98,7 +98,8 @@ def _check_options(config: DictConfig) -> None:
     seeded(config.seed)
     check_number("far", config.far, 0, 1)
     for option in ("save", "pictures"):
-        check_choice(option, str(config[option]), ("True", "False"))
+        if not isinstance(config[option], bool):
+            raise ValueError(f"{option} must be true or false; got {config[option]!r}")
     if not in_sweep() and (given := [option for option in ADVICE_OPTIONS if config[option] is not None]):
         raise ValueError(f"{given[0]} is for the report of a sweep; add experiment=registration2006")
 

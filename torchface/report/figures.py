@@ -25,7 +25,7 @@ _KNOWN = {  # label, colour (Okabe and Ito's, safe for colour-blind readers), ma
     "eigenfaces_drop3": ("Eigenfaces without 3", "#0072b2", "o", "--"),
     "fisherfaces": ("Fisherfaces", "#d55e00", "s", "-"),
     "fisherfaces_textbook": ("Fisherfaces, textbook", "#d55e00", "s", "--"),
-    "laplacianfaces": ("Laplacianfaces", "#cc79a7", "D", "-"),
+    "laplacianfaces": ("Laplacianfaces", "#cc79a7", "D", ":"),
     "mace": ("MACE", "#8a8f99", "X", "-"),
     "autoassociation_1997": ("Nets (1997)", "#cc79a7", "d", "-"),
     "hmm": ("Pseudo-2D HMM", "#e69f00", "v", "-"),
@@ -109,10 +109,11 @@ def error_curves(figure: "Figure", curves: Mapping[str, Mapping[float, Notch]], 
             median, low, high = map(_percents, zip(*curves[name].values(), strict=True))
             axes.fill_between(levels, low, high, color=style["color"], alpha=0.15, linewidth=0)
             axes.plot(levels, median, **style)
-        axes.set(xlabel="RMS eye error (% of the eye distance)", ylim=(0, None))
+        axes.set(xlabel="RMS eye error (% of the eye distance)")
+    panels[0].set_ylim(bottom=-2 * ends[-1] or None)  # a curve at zero stays clear of the axis
     panels[0].set(title=title, ylabel="Median error (%)")
     for axes in panels[1:]:
-        axes.set(title="The lowest curves, enlarged", ylim=(0, 100 * zoom))
+        axes.set(title="The lowest curves, enlarged", ylim=(-2 * zoom, 100 * zoom))
     _legend(figure, panels[0])
 
 

@@ -29,17 +29,16 @@ def papers_methods(study: Study) -> list[str]:
 
 
 def over_levels(study: Study) -> list[Block]:
-    """The curves, the best method for each range of eye error, and the figures behind them."""
+    """The curves, the best method for each range of eye error, and the paper's claims."""
     paper = papers_methods(study)
     newcomers = [name for name in study.methods if name not in paper]
     scopes = {"the paper's methods": paper, "all methods": paper + newcomers if newcomers else []}
-    blocks: list[Block] = [_curves(study), _best_by_range(study, scopes)]
+    blocks: list[Block] = [*_faces(study), _curves(study), _best_by_range(study, scopes)]
     blocks += [_best_by_level(study, scope, names) for scope, names in scopes.items()]
     blocks += [_against_paper(study, name, paper) for name in newcomers if paper]
     if study.first.metrics["experiment"] == "registration2006":
         note = "On the splits and probes that the methods of a row share. Undecided: the sign test's p is 0.05 or more."
         blocks.append(claims_table(list(claims(study)), note))
-    blocks += [*_matrices(study), *_faces(study)]
     return [block for block in blocks if not isinstance(block, Table) or block.rows]
 
 
@@ -177,7 +176,7 @@ def _against_paper(study: Study, name: str, paper: list[str]) -> Table:
     return table_of(f"{name} against the paper's best method", rows, note, labels=2)
 
 
-def _matrices(study: Study) -> Iterator[Table]:
+def matrices(study: Study) -> Iterator[Table]:
     """Tables of methods by levels."""
 
     def matrix(title: str, rows: Mapping[float, Mapping[str, T]], cell: Callable[[T], str], note: str = "") -> Table:
@@ -193,7 +192,7 @@ def _matrices(study: Study) -> Iterator[Table]:
     yield matrix(title, shared, lambda evaluation: mean_percent(evaluation.errors()))
     for group, among in study.first.outcome.groups.items():
         errors = {eye_error: {name: e.errors(among) for name, e in row.items()} for eye_error, row in shared.items()}
-        yield matrix(f"The same, {group} people only", errors, mean_percent)
+        yield matrix(f"The same for one group of probes: {group}", errors, mean_percent)
     own = "% on each method's own runs and probes"
     yield matrix(f"Median error {own}", study.jobs, lambda job: percent(job.metrics["error"]))
     yield matrix(f"Mean error {own}", study.jobs, lambda job: percent(job.metrics["mean_error"]))

@@ -11,6 +11,7 @@ from torchface.evaluation import Comparison, Evaluation, align, compare
 from torchface.report.results import Job
 from torchface.report.tables import MISSING, Table, percent
 
+_DATA_TITLES = {"orl": "ORL", "bioid": "BioID", "yale": "Yale", "yale_b": "Yale B"}
 _OF_THE_SPLITS = ("data.root", "data.folders", "seed", "protocol.train_per_person", "protocol.split")
 _NOT_OF_THE_METHOD = (
     *_OF_THE_SPLITS,
@@ -118,7 +119,8 @@ def _setting(job: Job, key: str) -> Any:
 
 
 def _name(job: Job, kind: str, keys: Sequence[str]) -> str:
-    return " ".join([job.metrics[kind], *(f"{key}={job.options[key]}" for key in keys if key in job.options)])
+    name = _DATA_TITLES.get(job.metrics[kind], job.metrics[kind]) if kind == "data" else job.metrics[kind]
+    return " ".join([name, *(f"{key}={job.options[key]}" for key in keys if key in job.options)])
 
 
 def ranked(errors: Mapping[str, Tensor]) -> list[str]:

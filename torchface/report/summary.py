@@ -8,16 +8,16 @@ from typing import Any
 
 from torchface.files import replacing, write_csv, write_text
 from torchface.report.comparison import describe, one_level
-from torchface.report.page import Block, Figure, Section, render_html, render_text
-from torchface.report.registration import BOX_LEVEL, advice, over_levels
+from torchface.report.page import Figure, Section, render_html, render_text
+from torchface.report.registration import BOX_LEVEL, advice, matrices, over_levels
 from torchface.report.results import REPORTED_FARS, Job, find_jobs
 from torchface.report.study import Study, find_studies
 from torchface.report.tables import Table, level, result_columns, table_of
 from torchface.report.zhang import zhang_blocks
 
 _TITLES = {
-    "registration2006": "Face registration errors: the study of Rentzeperis et al. (2006)",
-    "zhang1997": "Eigenfaces, elastic matching and neural nets: the study of Zhang et al. (1997)",
+    "registration2006": "Face registration errors (Rentzeperis et al. 2006)",
+    "zhang1997": "Eigenfaces, elastic matching and nets (Zhang et al. 1997)",
 }
 _COLUMNS = (
     *("job", "status", "method", "data", "template", "eye_error", "seed", "people", "runs", "probes"),
@@ -70,8 +70,13 @@ def _sections(jobs: Sequence[Job], studies: Sequence[Study], detector_error: flo
     if zhang:
         yield Section("Each data set, and their union", zhang_blocks(zhang))
     for study in (study for study in studies if not any(study is other for other in zhang)):
-        blocks: list[Block] = [describe(study), *(over_levels(study) if len(study.levels) > 1 else [])]
-        yield Section(study.title, blocks + one_level(study, study.nearest(BOX_LEVEL)))
+        focus = study.nearest(BOX_LEVEL)
+        if len(study.levels) == 1:
+            yield Section(study.title, [describe(study), *one_level(study, focus)])
+        else:
+            yield Section(f"{study.title} by eye error", [describe(study), *over_levels(study)])
+            yield Section(f"{study.title} at {level(focus)}", one_level(study, focus))
+            yield Section(f"{study.title} in full", list(matrices(study)))
     if rows := list(_job_rows(studies)):
         yield Section("Every job", [table_of("", rows, labels=2)], detail=True)
 
