@@ -60,7 +60,13 @@ def test_every_format_gives_the_same_face(name, face, orl, tmp_path):
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
 @pytest.mark.parametrize(
-    ("orientation", "stored"), [(2, "FLIP_LEFT_RIGHT"), (3, "ROTATE_180"), (6, "ROTATE_90"), (8, "ROTATE_270")]
+    ("orientation", "stored"),
+    list(
+        enumerate(
+            ["FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_90", "TRANSVERSE", "ROTATE_270"],
+            2,
+        )
+    ),
 )
 def test_an_exif_rotation_is_undone(kind, orientation, stored, face, orl, tmp_path):
     exif = Image.Exif()

@@ -2,13 +2,14 @@
 
 import os
 import re
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 from torch import Tensor
 
 PathLike = str | os.PathLike[str]
@@ -18,7 +19,12 @@ MAX_PHOTO_PIXELS = 80_000_000
 
 _FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP")
 _SUFFIXES = re.compile(r"\.(jpe?g|jfif|png|p[bgpn]m|bmp|gif|tiff?|webp|hei[cf]|avif)", re.IGNORECASE)
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError)
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error)
+_TURNS = dict(
+    enumerate(
+        ["FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90"], 2
+    )
+)
 
 
 def read_image(path: PathLike) -> Tensor:
@@ -48,10 +54,8 @@ def decode_image(file: BinaryIO, name: PathLike) -> Tensor:
 def from_pil(image: Image.Image) -> Tensor:
     """A Pillow image as an upright uint8 ``(1, H, W)`` tensor. Alpha is dropped; 16 bits and 0..1 floats are scaled."""
     check_photo_size(image.height, image.width)
-    image.load()
-    if image.getexif():
-        image = ImageOps.exif_transpose(image)
-    if image.mode == "F" or image.mode.startswith("I"):
+    image = upright(image)
+    if is_deep(image):
         pixels = torch.from_numpy(np.array(image, dtype=np.float32))
         white = 1 if image.mode == "F" else 65535
         if not 0 <= pixels.min() <= pixels.max() <= white:
@@ -60,6 +64,18 @@ def from_pil(image: Image.Image) -> Tensor:
     if image.mode == "P":
         image = image.convert("RGBA")  # straight to grey, a palette with transparency warns
     return torch.from_numpy(np.array(image if image.mode == "L" else image.convert("L")))[None]
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """Undo an EXIF rotation. Pillow's ``exif_transpose`` also rewrites the other tags, and fails on odd ones."""
+    image.load()
+    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(Image.Transpose[turn])
+
+
+def is_deep(image: Image.Image) -> bool:
+    """Whether an image has more than 8 bits a pixel, which Pillow's conversions would clip."""
+    return image.mode == "F" or image.mode.startswith("I")
 
 
 def check_photo_size(height: int, width: int) -> None:

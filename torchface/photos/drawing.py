@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import matplotlib
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont
 
-from torchface.data.images import PathLike, from_pil
+from torchface.data.images import PathLike, from_pil, is_deep, upright
 from torchface.photos.identifier import Match
 
 _LONGEST_SIDE = 1600
@@ -15,8 +15,7 @@ _LONGEST_SIDE = 1600
 def annotate(path: PathLike, matches: Sequence[Match]) -> Image.Image:
     """An upright copy of a photo, at most 1,600 pixels long: green for an accepted face, and red for a stranger."""
     with Image.open(path) as opened:
-        deep = opened.mode == "F" or opened.mode.startswith("I")
-        photo = Image.fromarray(from_pil(opened)[0].numpy()) if deep else ImageOps.exif_transpose(opened)
+        photo = Image.fromarray(from_pil(opened)[0].numpy()) if is_deep(opened) else upright(opened).copy()
     width = photo.width
     photo.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     photo = photo.convert("RGBA").convert("RGB")

@@ -23,8 +23,8 @@ from torchface.serialization import Persistent, from_json_tensor, to_json_tensor
 
 _log = logging.getLogger(__name__)
 
-_BLANK = 2 / 255
-"""A face whose pixels deviate by less than this shows nobody, whatever it scores."""
+_BLANK = 4 / 255
+"""A face whose pixels span less than this shows nobody, whatever it scores."""
 
 
 class Match(NamedTuple):
@@ -150,7 +150,7 @@ class FaceIdentifier(Persistent):
             boxes, faces = self._find(batch)
             with torch.no_grad():
                 scores, columns = self.recognizer(faces).cpu().topk(count)
-            accepted = (scores[:, 0] >= least) & (faces.flatten(2).var(2)[:, 0] >= _BLANK**2)
+            accepted = (scores[:, 0] >= least) & (faces.amax((1, 2, 3)) - faces.amin((1, 2, 3)) >= _BLANK)
             rows = zip(columns.tolist(), scores.tolist(), accepted.tolist(), strict=True)
             for photo_boxes in boxes:
                 yield [
@@ -218,7 +218,8 @@ class FaceIdentifier(Persistent):
         assert labels is not None
         given = list(each_photo(photos))
         names = check_labels(labels, len(given))
-        counts, largest = [], []
+        counts: list[int] = []
+        largest = []
         for batch in in_batches(map(read_photo, given)):
             boxes, found = self._find(batch)
             counts += map(len, boxes)

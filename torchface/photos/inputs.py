@@ -24,7 +24,7 @@ _STRIP = 256
 def each_photo(photos: Photos) -> Iterator[Photo]:
     """The photos of a list, an iterator or an ``(N, C, H, W)`` batch. One photo alone counts as a list of one."""
     alone = photos.ndim != 4 if isinstance(photos, Tensor) else isinstance(photos, str | os.PathLike | Image.Image)
-    return iter([photos] if alone or not isinstance(photos, Iterable) else photos)  # type: ignore[list-item]
+    return iter([photos] if alone or not isinstance(photos, Iterable) else photos)
 
 
 def read_photo(photo: Photo) -> Tensor:

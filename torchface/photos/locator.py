@@ -50,7 +50,7 @@ class EyeLocator(Persistent):
         self.stem = nn.Sequential(_layer(1, 16, size=5, stride=2), _layer(16, channels, stride=2))
         self.blocks = nn.ModuleList(_layer(channels, channels, dilation=dilation) for dilation in (1, 2, 4))
         self.head = nn.Conv2d(channels, 2 * 4, 1)
-        self.to(memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last).eval()
 
     def votes(self, patches: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """For each eye and cell of ``(N, 1, SIDE, SIDE)`` patches: a log weight, an (x, y) place, and evidence."""
