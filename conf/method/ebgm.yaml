@@ -7,6 +7,6 @@ pool: node
 outline: 20
 bunch_size: 128
 bootstrap_rounds: 3
-sigma: 6.283185307179586
+sigma: 4.71238898038469
 power: 0.5
 lighting: none

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchface.functional.chunking import in_chunks
+from torchface.functional.chunking import _allocate, in_chunks
 from torchface.functional.precision import full_precision
 from torchface.functional.product import wide_product
 
@@ -43,7 +43,7 @@ class GaborBank:
     directions: int = 8
     sigma: float = 2 * math.pi
     wavelength: float = 4.0
-    cutoff: float = 5.0
+    cutoff: float = 4.5
 
     def __post_init__(self) -> None:
         if not all(isinstance(count, int) and count >= 1 for count in (self.scales, self.directions)):
@@ -107,18 +107,21 @@ class Bands(NamedTuple):
         kx, ky = self.carriers.T[..., None, None]
         return envelopes * (carrier(kx * xs) * carrier(ky * ys[:, None]))
 
-    def magnitudes(self, ys: Tensor, xs: Tensor) -> Tensor:
+    def magnitudes(self, ys: Tensor, xs: Tensor, out: Tensor | None = None) -> Tensor:
         """The absolute value of `maps`, at a fraction of the cost, and with a finite gradient at zero."""
+        out = xs.new_empty(len(self.windows[0]), len(self.carriers), len(ys), len(xs)) if out is None else out
         tiny = xs.new_full((), torch.finfo(xs.dtype).tiny)
-        powers = [torch.addcmul(tiny, re, re).addcmul_(im, im) for re, im in self._envelopes(ys, xs)]
-        return torch.cat(powers, 2).sqrt_().transpose(1, 2)
+        for scale, (real, imaginary) in enumerate(self._envelopes(ys, xs)):
+            values = torch.addcmul(tiny, real, real).addcmul_(imaginary, imaginary).sqrt_().transpose(1, 2)
+            out.narrow(1, scale * values.shape[1], values.shape[1]).copy_(values)
+        return out
 
     def _envelopes(self, ys: Tensor, xs: Tensor) -> Iterator[tuple[Tensor, ...]]:
         """For each scale, the real and imaginary ``(N, h, directions, w)`` envelopes."""
         return (wide_product(partial, across).unbind(2) for partial, across in self._rows(ys, xs))
 
     def _rows(self, ys: Tensor, xs: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """For each scale, the windows transformed back at the heights `ys`, and the basis that finishes them at `xs`."""
+        """For each scale, the windows transformed back at the heights `ys`, and the basis for the places `xs`."""
         widest = self.windows[0].shape
         down, across = _hartley(ys, widest[1], self.period[0]), _hartley(xs, widest[4], self.period[1])
         for window in self.windows:
@@ -130,7 +133,11 @@ class Bands(NamedTuple):
 def gabor_bands(images: Tensor, bank: GaborBank = STANDARD_BANK, period: Size | None = None) -> Bands:
     """Filter ``(N, H, W)`` images, padded to `period` (by default ``bank.period``)."""
     period = period or bank.period((images.shape[1], images.shape[2]))
+    if period[0] < images.shape[1] or period[1] < images.shape[2]:
+        raise ValueError(f"the period {period} is smaller than the images, {tuple(images.shape[1:])}")
     cuts, carriers = _plan(bank, period, images.dtype, images.device)
+    if len(images) == 0:  # which an FFT refuses
+        return Bands(tuple(gains.new_empty(0, *gains.shape) for _, gains in cuts), carriers, period)
     images = images - images[:, :1, :1]  # leaves nothing of a constant image, not even rounding
     spectrum = torch.view_as_real(torch.fft.rfft2(images - images.mean((1, 2), keepdim=True), s=period)).flatten(1)
     passed = (spectrum.gather(1, bins.expand(len(images), -1)).view(-1, *gains.shape) * gains for bins, gains in cuts)
@@ -175,8 +182,11 @@ def gabor_magnitudes(
         torch.Size([3, 24, 20, 16])
     """
     ys, xs = (lattice(side, stride, images) for side in images.shape[-2:])
-    result_bytes = 2 * len(bank) * len(ys) * len(xs) * images.element_size()
-    return _each(lambda bands: bands.magnitudes(ys, xs), images, bank, period, result_bytes)
+    # Filled in place: copying chunks into so large a result would take a fifth of the time.
+    result = _allocate(images.new_empty(0, len(bank), len(ys), len(xs)), images.shape[:-2].numel())
+    scale_bytes = 4 * bank.directions * len(ys) * len(xs) * images.element_size()
+    _each(lambda bands, out: bands.magnitudes(ys, xs, out).detach()[:, :0], images, bank, period, scale_bytes, result)
+    return result.view(*images.shape[:-2], *result.shape[1:])
 
 
 def lattice(side: int, stride: int, like: Tensor) -> Tensor:
@@ -191,8 +201,6 @@ def _each(
 ) -> Tensor:
     """Apply `read` to the bands of a few images at a time."""
     size = (images.shape[-2], images.shape[-1])
-    if period and (period[0] < size[0] or period[1] < size[1]):
-        raise ValueError(f"the period {period} is smaller than the images, {size}")
     with full_precision(images.device):
         result = in_chunks(
             lambda part, *others: read(gabor_bands(part, bank, period), *others),
@@ -200,7 +208,7 @@ def _each(
             *rest,
             row_bytes=band_bytes(size, bank, images.dtype, period) + result_bytes,
         )
-    return result.contiguous().view(*images.shape[:-2], *result.shape[1:])
+    return result.view(*images.shape[:-2], *result.shape[1:])
 
 
 @lru_cache(maxsize=16)
@@ -208,7 +216,7 @@ def _each(
 def _plan(
     bank: GaborBank, period: Size, dtype: torch.dtype, device: torch.device
 ) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
-    """For each scale, where its windows lie in the flat, real half spectrum, and their gains; and the windows' carriers.
+    """For each scale, its windows' places in the flat, real half spectrum and their gains; and all carriers.
 
     A window may run past the Nyquist frequency and round the spectrum, as that of the sampled kernel does.
     """

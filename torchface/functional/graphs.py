@@ -17,8 +17,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchface.functional.chunking import chunk_rows, in_chunks
+from torchface.functional.chunking import in_chunks
 from torchface.functional.jets import square, unit_jets
+from torchface.functional.product import wide_product
 
 
 class Grid(NamedTuple):
@@ -74,9 +75,7 @@ def extract_templates(fields: Tensor, placement: Tensor, grid: Grid, power: floa
 
 def rigid_match(fields: Tensor, templates: Tensor, grid: Grid) -> Tensor:
     """``(B, T)`` the placement on each field at which each template, undeformed, is most similar."""
-    return in_tiles(
-        lambda a, b: _best_placement(_similarities(a, b, grid), grid), fields, templates, *_table_bytes(fields, grid)
-    )
+    return _each_pair(lambda similarities: _best_placement(similarities, grid), fields, templates, grid)
 
 
 def node_tables(fields: Tensor, templates: Tensor, grid: Grid) -> Tensor:
@@ -85,15 +84,13 @@ def node_tables(fields: Tensor, templates: Tensor, grid: Grid) -> Tensor:
     They are all that the deformation needs to know of the faces.
     """
 
-    def tabulate(some_fields: Tensor, some_templates: Tensor) -> Tensor:
-        similarities = _similarities(some_fields, some_templates, grid)
+    def tabulate(similarities: Tensor) -> Tensor:
         middle = _xy(_best_placement(similarities, grid), grid.placements[1]) + grid.reach
-        cells = _cells(middle[:, :, None] + square(grid.reach, middle), similarities.shape[4])
-        return (
-            similarities.flatten(3).transpose(1, 2).gather(3, cells[:, :, None].expand(-1, -1, templates.shape[1], -1))
-        )
+        cells = _cells(middle[:, None] + square(grid.reach, middle)[:, None], similarities.shape[2])
+        windows = similarities.flatten(1, 2).gather(1, cells[:, :, None].expand(-1, -1, similarities.shape[3], -1))
+        return windows.transpose(1, 3)
 
-    return in_tiles(tabulate, fields, templates, *_table_bytes(fields, grid))
+    return _each_pair(tabulate, fields, templates, grid)
 
 
 @torch.no_grad()
@@ -139,46 +136,38 @@ def energy(tables: Tensor, moves: Tensor, grid: Grid, stiffness: float) -> Tenso
     return stiffness * strain - tables.gather(-1, places[..., None]).sum((-2, -1))
 
 
-def in_tiles(
-    function: Callable[[Tensor, Tensor], Tensor], rows: Tensor, columns: Tensor, pair_bytes: float, row_bytes: float = 0
-) -> Tensor:
-    """``function(rows, columns)``, which gives ``(rows, columns, ...)``, for a few of both at a time."""
-    side = math.isqrt(chunk_rows(pair_bytes, rows.device))
-    width = len(columns) if row_bytes else min(len(columns), side)
+def _each_pair(read: Callable[[Tensor], Tensor], fields: Tensor, templates: Tensor, grid: Grid) -> Tensor:
+    """Apply `read`, which gives ``(B, T, ...)``, to the `_similarities` of a few fields and templates at a time."""
+    height, width = grid.span
+    node_bytes = templates.shape[1] * height * width * fields.element_size()
+    pair_bytes = node_bytes * (4 if grid.slack else 1)
 
     def strip(part: Tensor) -> Tensor:
-        tiles = in_chunks(
-            lambda other: function(part, other).transpose(0, 1), columns, row_bytes=len(part) * pair_bytes
-        )
-        return tiles.transpose(0, 1)
+        windows = part.permute(0, 2, 3, 1).contiguous().unfold(1, height, grid.gap).unfold(2, width, grid.gap)
+        windows = windows.permute(0, 4, 5, 1, 2, 3).contiguous().flatten(3, 4)
+        return in_chunks(
+            lambda some: read(_similarities(windows, some, grid)).transpose(0, 1),
+            templates,
+            row_bytes=len(part) * pair_bytes,
+        ).transpose(0, 1)
 
-    return in_chunks(strip, rows, row_bytes=row_bytes + width * pair_bytes)
+    return in_chunks(strip, fields, row_bytes=fields.shape[1] * node_bytes + len(templates) * pair_bytes)
 
 
-def _similarities(fields: Tensor, templates: Tensor, grid: Grid) -> Tensor:
-    """``(B, L, T, h, w)`` each node's similarity wherever a placement and a move can take it."""
-    height, width = grid.span
-    windows = fields.unfold(2, height, grid.gap).unfold(3, width, grid.gap).permute(0, 2, 3, 1, 4, 5)
-    products = templates[..., 2:].transpose(0, 1) @ windows.reshape(len(fields), -1, fields.shape[1], height * width)
-    inner = (height - 2 * grid.slack, width - 2 * grid.slack)
-    if grid.slack:
-        regular = _xy(torch.arange(math.prod(inner), device=fields.device), inner[1]) + grid.slack
-        cells = _cells(regular, width) + _cells(templates[..., :2].long(), width).T[..., None]
-        products = products.gather(3, cells.expand(len(fields), -1, -1, -1))
-    return products.unflatten(3, inner)
+def _similarities(windows: Tensor, templates: Tensor, grid: Grid) -> Tensor:
+    """``(B, h, w, L, T)`` each node's similarity wherever it can get to, from the ``(B, *span, L, K)`` jets there."""
+    products = wide_product(windows, templates[..., 2:].transpose(0, 1))
+    if not grid.slack:
+        return products
+    height, width = (side - 2 * grid.slack for side in grid.span)
+    regular = _xy(torch.arange(height * width, device=windows.device), width) + grid.slack
+    cells = _cells(regular, grid.span[1])[:, None, None] + _cells(templates[..., :2].long(), grid.span[1]).T
+    return products.flatten(1, 2).gather(1, cells.expand(len(windows), -1, -1, -1)).unflatten(1, (height, width))
 
 
 def _best_placement(similarities: Tensor, grid: Grid) -> Tensor:
-    totals = similarities.detach().sum(1)
-    return (
-        totals.narrow(2, grid.reach, grid.placements[0]).narrow(3, grid.reach, grid.placements[1]).flatten(2).argmax(2)
-    )
-
-
-def _table_bytes(fields: Tensor, grid: Grid) -> tuple[int, int]:
-    """The working memory of `_similarities` for a pair, and for a field."""
-    table = math.prod(grid.shape) * math.prod(grid.span) * fields.element_size()
-    return (4 if grid.slack else 1) * table, fields.shape[1] * table
+    rigid = similarities.detach().narrow(1, grid.reach, grid.placements[0]).narrow(2, grid.reach, grid.placements[1])
+    return rigid.sum(3).flatten(1, 2).argmax(1)
 
 
 def _xy(cells: Tensor, width: int) -> Tensor:

@@ -11,7 +11,7 @@ from torchface.functional.bunch import Bunch, GraphFitter, gabriel_edges, node_j
 from torchface.functional.chunking import in_chunks
 from torchface.functional.gabor import GaborBank
 from torchface.functional.gallery import best_per_person
-from torchface.functional.graphs import in_tiles
+from torchface.functional.pairs import score_pairs
 from torchface.functional.precision import full_precision
 from torchface.methods.checks import check_choice, check_count, check_number
 from torchface.methods.picture import Picture
@@ -31,7 +31,7 @@ MEAN_SHAPE = (
 # fmt: on
 
 SIMILARITIES = ("grid_search", "local_search", "predictive_step", "phase", "magnitude")
-MAX_LANDMARKS = 256
+MAX_NODES = 256
 TEMPLATE_SIZE, TEMPLATE_EYES = (80, 64), [[18 / 64, 26 / 80], [46 / 64, 26 / 80]]
 HEAD_SHOT_EYES = [[0.31, 0.46], [0.69, 0.46]]
 
@@ -74,7 +74,7 @@ class EBGM(Recognizer):
         outline: int = 20,
         bunch_size: int = 128,
         bootstrap_rounds: int = 3,
-        sigma: float = 2 * math.pi,
+        sigma: float = 1.5 * math.pi,
         power: float = 0.5,
         lighting: str = "none",
     ) -> None:
@@ -85,6 +85,7 @@ class EBGM(Recognizer):
         self.reach = check_number("reach", reach, 0, 128 * step)
         self.pool = check_choice("pool", pool, ("node", "image"))
         self.outline = check_count("outline", outline, 0)
+        check_number("outline", outline, 0, MAX_NODES)
         self.bunch_size = check_count("bunch_size", bunch_size)
         self.bootstrap_rounds = check_count("bootstrap_rounds", bootstrap_rounds, 0)
         self.sigma = check_number("sigma", sigma, 1, 16)
@@ -110,6 +111,7 @@ class EBGM(Recognizer):
             return self._by_batch(lambda faces: self._graphs(faces, self.bunch)[:, 0, :count, :2], images, "landmarks")
 
     def _learn(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
+        _check_landmarks(landmarks, self.image_size)
         members = owners.argsort(stable=True)[self._members(len(owners))]
         bunch = self._stack(features[members], None if landmarks is None else landmarks[members, None])
         for field, value in bunch._asdict().items():
@@ -118,6 +120,7 @@ class EBGM(Recognizer):
     def _encode(self, features: Tensor, landmarks: Tensor | None) -> Tensor:
         if landmarks is not None and landmarks.shape[1] != (count := self.bunch.shape.shape[1]):
             raise ValueError(f"the model was fitted with {count} landmarks a face, got {landmarks.shape[1]}")
+        _check_landmarks(landmarks, self.image_size)
         return self._graphs(features, self.bunch, None if landmarks is None else landmarks[:, None])[:, 0]
 
     def _match(self, features: Tensor) -> Tensor:
@@ -125,6 +128,7 @@ class EBGM(Recognizer):
         return self._compare(probes, self.templates[:, None], self.owners, len(self.people))[:, 0]
 
     def _score_splits(self, features: Tensor, splits: Splits, landmarks: Tensor | None) -> Tensor:
+        _check_landmarks(None if landmarks is None else landmarks[splits.train.unique()], self.image_size)
         faces, members = features[:, 0], self._members(len(splits.owners))
 
         def score(train: Tensor, probes: Tensor) -> Tensor:
@@ -154,8 +158,6 @@ class EBGM(Recognizer):
         if landmarks is None:
             shape = self._in_frame(faces.new_tensor(MEAN_SHAPE), 0)
             landmarks = fitter.bootstrap(faces, shape, self.bootstrap_rounds)
-        if not 1 <= landmarks.shape[2] <= MAX_LANDMARKS:
-            raise ValueError(f"EBGM needs from 1 to {MAX_LANDMARKS} landmarks a face, got {landmarks.shape[2]}")
         return fitter.stack(faces, landmarks)
 
     def _graphs(self, faces: Tensor, bunch: Bunch, landmarks: Tensor | None = None) -> Tensor:
@@ -170,15 +172,20 @@ class EBGM(Recognizer):
 
     def _compare(self, probes: Tensor, gallery: Tensor, owners: Tensor, people: int) -> Tensor:
         """``(B, S, P)`` scores of ``(B, S, L, ...)`` probe graphs against ``(N, S, L, ...)`` gallery graphs."""
-        models, waves = node_jets(gallery), self._fitter().bank.wave_vectors().to(probes)
+        models, waves = node_jets(gallery).flatten(1, 2).transpose(0, 1), self._fitter().bank.wave_vectors().to(probes)
 
         def score(found: Tensor) -> Tensor:
-            nodes = in_tiles(lambda a, b: self._similarity(b, a[:, None], waves), found, models, 2 * gallery[0].nbytes)
+            nodes = score_pairs(
+                lambda probe, model: self._similarity(model[:, None], probe[:, :, None], waves),
+                found.flatten(1, 2).transpose(0, 1),
+                models,
+                pair_bytes=4 * len(waves) * waves.element_size(),
+            ).unflatten(0, found.shape[1:3])
             if self.pool == "node":
-                return best_per_person(nodes.movedim(1, -1), owners, people).mean(2)
-            return best_per_person(nodes.movedim(1, -1).mean(2), owners, people)
+                return best_per_person(nodes, owners, people).mean(1).transpose(0, 1)
+            return best_per_person(nodes.mean(1), owners, people).transpose(0, 1)
 
-        return in_chunks(score, node_jets(probes), row_bytes=4 * gallery[..., 0].nbytes)
+        return in_chunks(score, node_jets(probes), row_bytes=2 * gallery[..., 0].nbytes)
 
     def _similarity(self, model: Tensor, probe: Tensor, waves: Tensor) -> Tensor:
         match self.similarity:
@@ -214,6 +221,17 @@ class EBGM(Recognizer):
         height, width = self.image_size
         x, y = points.real.clamp(border, width - 1 - border), points.imag.clamp(border, height - 1 - border)
         return torch.stack([x, y], -1)
+
+
+def _check_landmarks(landmarks: Tensor | None, size: tuple[int, int]) -> None:
+    """Refuse landmarks that cannot be these faces': those of the whole photo, say, or fractions of the frame."""
+    if landmarks is None:
+        return
+    if not 2 <= landmarks.shape[1] <= MAX_NODES:
+        raise ValueError(f"EBGM needs from 2 to {MAX_NODES} landmarks a face, got {landmarks.shape[1]}")
+    middle, extent = landmarks.mean(1), (landmarks.amax(1) - landmarks.amin(1)).amax(1)
+    if ((middle < 0) | (middle > middle.new_tensor(size[::-1])) | (extent[:, None] < 2)).any():
+        raise ValueError(f"landmarks must be (x, y) pixels spread over the faces, whose (height, width) is {size}")
 
 
 def _check_eyes(eyes: Sequence[Sequence[float]]) -> list[list[float]]:

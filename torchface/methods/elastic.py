@@ -35,7 +35,7 @@ class ElasticMatching(Recognizer):
 
     A score is minus the final energy (eq. 29) over the number of nodes, at most 1, for a person's best image.
 
-    Lengths are pixels of a frame that the grid fits with a spacing to spare on each side, as it fits 112x92. On a smaller
+    Lengths are pixels of a frame in which the grid has about a spacing to spare all round, such as 112x92. On a smaller
     frame the grid shrinks, and on a larger one it grows, a quarter at a time. The kernels follow it.
 
     Args:
@@ -46,8 +46,8 @@ class ElasticMatching(Recognizer):
         stiffness: The weight λ of the edges' squared stretch.
         rounds: How many random places each node tries.
         origin: The first grid's top left node, as (x, y) in the image. None centres the grid.
-        extraction: ``fixed`` cuts every template where the first grid lies. ``automatic``, the Appendix's, cuts it where
-            the first person's first template matches rigidly.
+        extraction: ``fixed`` cuts every template where the first grid lies. ``automatic``, the Appendix's, cuts it
+            where the first person's first template matches rigidly.
         saliency: Whether a template's nodes then move to the strongest jets within `reach` (eq. 31).
         sigma: The kernels' envelope; see `GaborBank`.
         power: Magnitudes are raised to it before they are compared.

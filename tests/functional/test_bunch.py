@@ -1,0 +1,30 @@
+import itertools
+
+import torch
+from scipy.spatial import Delaunay
+
+from torchface.functional.bunch import gabriel_edges, shape_smoother
+from torchface.methods.ebgm import MEAN_SHAPE
+
+SHAPE = 28 * torch.tensor(MEAN_SHAPE)
+
+
+def test_edges_are_delaunays_and_reach_every_node():
+    sides = {pair for corners in Delaunay(SHAPE).simplices for pair in itertools.combinations(sorted(corners), 2)}
+    edges = gabriel_edges(SHAPE)
+    assert set(map(tuple, edges.tolist())) <= sides
+    assert edges.unique().tolist() == list(range(20))
+
+
+def test_the_smoother_keeps_a_shift_and_damps_a_stray_node():
+    smoother = shape_smoother(SHAPE[None, None])[0]
+    shift, stray = torch.tensor([3.0, -2.0]).repeat(20), torch.eye(40)[0]
+    torch.testing.assert_close(shift @ smoother, shift, atol=0.2, rtol=0)
+    assert (stray @ smoother).abs().max() < 0.25
+
+
+def test_the_smoother_lets_through_what_the_shapes_do():
+    opening = torch.zeros(20, 2)
+    opening[18, 1] = 1
+    shapes = SHAPE + torch.linspace(-9, 9, 10)[:, None, None] * opening
+    assert (opening.flatten() @ shape_smoother(shapes[:, None])[0])[37] > 0.9

@@ -1,0 +1,16 @@
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from torchface.functional.product import wide_product
+
+
+@given(st.integers(0, 700), st.integers(1, 3), st.integers(1, 40), st.integers(1, 20))
+def test_it_is_a_matrix_product(count, groups, depth, outputs):
+    generator = torch.Generator().manual_seed(0)
+    rows = torch.randn(count, groups, depth, generator=generator)
+    tables = torch.randn(groups, outputs, depth, generator=generator)
+    torch.testing.assert_close(wide_product(rows, tables[0]), rows @ tables[0].T, atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        wide_product(rows, tables), torch.einsum("ngd,gmd->ngm", rows, tables), atol=1e-4, rtol=0
+    )

@@ -1,0 +1,88 @@
+import pytest
+import torch
+
+from tests.configs import build, small_faces
+from torchface import ElasticMatching
+
+
+def nodes(model, probe):
+    return model.pictures(probe)["graphs"].points[0].cpu()
+
+
+def test_it_names_orl(orl):
+    (images, labels), number = orl, torch.arange(150)
+    train, probes = number[number % 10 < 5], number[number % 10 > 6]
+    names = ElasticMatching().fit(images[train], [labels[row] for row in train]).predict(images[probes])
+    assert sum(name != labels[row] for name, row in zip(names, probes, strict=True)) <= 3
+
+
+def test_the_1997_grid_is_centred_and_follows_a_shift(orl, device):
+    face = orl[0][:1]
+    model = build("elastic_1997").to(device).fit(face, ["ann"])
+    regular = torch.cartesian_prod(10.5 + 10 * torch.arange(10), 15.5 + 10 * torch.arange(7)).flip(1)
+    torch.testing.assert_close(nodes(model, face), regular)
+    assert model(face).item() == pytest.approx(1, abs=1e-4)
+    assert (nodes(model, face.roll((3, -7), (2, 3))) - regular).median(0).values.tolist() == [-7, 3]
+
+
+@pytest.mark.parametrize("size", [(22, 16), (80, 64), (40, 200), (256, 256)])
+def test_the_grid_fits_any_frame(orl, size):
+    face, label = small_faces(orl, 1, 1, size=size)
+    points = nodes(ElasticMatching().fit(face, label), face)
+    assert (points >= 0).all()
+    torch.testing.assert_close(points.mean(0), (torch.tensor(size[::-1]) - 1) / 2)
+    assert points[-1, 1] - points[0, 1] > 0.7 * size[0]
+
+
+def test_the_user_can_place_the_first_grid(orl):
+    face = orl[0][:1]
+    assert nodes(ElasticMatching(origin=(5, 18)).fit(face, ["ann"]), face)[0].tolist() == [5, 18]
+    with pytest.raises(ValueError, match="outside the image"):
+        ElasticMatching(origin=(40, 0)).fit(face, ["ann"])
+
+
+def test_automatic_extraction_cuts_a_moved_face_at_the_same_features(orl):
+    faces = torch.cat([orl[0][:1], orl[0][:1].roll(8, 3)])
+    fixed, automatic = (ElasticMatching(extraction=how).fit(faces, [1, 2]).templates for how in ("fixed", "automatic"))
+    assert automatic.diff(dim=0).abs().mean() < 0.4 * fixed.diff(dim=0).abs().mean()
+
+
+def test_deformation_helps_and_stiffness_stops_it(orl):
+    images, labels = small_faces(orl, 2, 2)
+    rigid, stiff, loose = (
+        ElasticMatching(**settings).fit(images[::2], labels[::2])(images[1::2])
+        for settings in ({"rounds": 0}, {"stiffness": 10}, {})
+    )
+    torch.testing.assert_close(stiff, rigid)
+    assert (loose > rigid).all()
+
+
+def test_salient_templates_match_themselves_and_serve_splits(orl):
+    images, labels = small_faces(orl, 2, 3)
+    model = ElasticMatching(saliency=True, extraction="automatic").fit(images[[1, 4]], labels[1::3])
+    assert model.templates[..., :2].abs().max() == 2
+    scores = model(images)
+    torch.testing.assert_close(scores[[1, 4], [0, 1]], torch.ones(2), atol=1e-4, rtol=0)
+    batched = model.score_splits(images, labels, torch.tensor([[0, 4], [1, 4]]), torch.arange(6).expand(2, -1))
+    torch.testing.assert_close(batched[1], scores, atol=1e-4, rtol=0)
+
+
+def test_splits_score_a_pair_once(orl, monkeypatch):
+    (images, labels), pairs, score = small_faces(orl, 2, 3), [], ElasticMatching._pair_scores
+
+    def counted(self, faces, templates):
+        pairs.append(len(faces) * len(templates))
+        return score(self, faces, templates)
+
+    monkeypatch.setattr(ElasticMatching, "_pair_scores", counted)
+    train = torch.tensor([[0, 3], [1, 3], [0, 4], [1, 4]])
+    ElasticMatching().score_splits(images, labels, train, torch.tensor([2, 5]).expand(4, -1))
+    assert sum(pairs) == 2 * 4
+
+
+@pytest.mark.parametrize(
+    "settings", [{"grid": 7}, {"grid": (99, 99)}, {"reach": 5}, {"origin": (1,)}, {"extraction": "x"}, {"saliency": 2}]
+)
+def test_bad_settings_are_named(settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        ElasticMatching(**settings)
