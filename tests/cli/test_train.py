@@ -105,6 +105,7 @@ def test_bioid_gives_its_held_out_people_apart(command, data_root):
         ("save=no", "save must be true or false"),
         ("detector_error=0.04", "report of a sweep"),
         ("-m detected_eyes=a.csv", "both detected_eyes and true_eyes"),
+        ("experiment=registration2006 data.root=nowhere", "no folder nowhere"),
         ("experiment=zhang1997 data.root=.", "no folder named"),
     ],
 )

@@ -70,10 +70,14 @@ def assemble(config: DictConfig, dataset: FaceDataset, data_key: str) -> Inputs:
         recognizer = _recognizer(config.method, eyes=[list(eye) for eye in eyes])
     if template.eyes is None:
         return Inputs(dataset, template, None, recognizer, data_key)
-    detection = config.detector if "detector" in config else OmegaConf.load(CONF / "detector" / "cascade.yaml")
+    detection = config.detector if "detector" in config else _choice("detector", "cascade")
     detector = build(detection) if detection else None
     key = digest(data_key, str(detection))
     return Inputs(_recent("eyes", key, lambda: _locate(dataset, detector)), template, detector, recognizer, key)
+
+
+def _choice(group: str, name: str) -> DictConfig:
+    return DictConfig(OmegaConf.load(CONF / group / f"{name}.yaml"))
 
 
 def _template(config: DictConfig, dataset: FaceDataset) -> Template:
@@ -83,7 +87,7 @@ def _template(config: DictConfig, dataset: FaceDataset) -> Template:
         no_eyes = dataset.eyes is None and "detector" in config
         name = "face" if needs_eyes else "frame" if no_eyes else dataset.default_template
         given = {key: value for key, value in chosen.items() if value is not None}
-        chosen = OmegaConf.merge(OmegaConf.load(CONF / "template" / f"{name}.yaml"), given)
+        chosen = OmegaConf.merge(_choice("template", name), given)
     template = build(chosen, size=chosen.size or dataset.frame_size)
     if needs_eyes and template.eyes is None:
         raise ValueError("eye_error and detector need template=face; whole frames do not use the eyes")

@@ -63,7 +63,7 @@ def workers() -> int:
 
 
 class SweepStart(Callback):
-    """Checks what the report will need before any job runs, and tells `reporting` where the sweep is."""
+    """Checks what all jobs and the report will need, and tells `reporting` where the sweep is."""
 
     started: ClassVar[list[tuple[Path, float | None]]] = []
 
@@ -71,6 +71,9 @@ class SweepStart(Callback):
         """Called by Hydra, which would turn an error raised here into a warning."""
         try:
             self.started.append((Path(config.hydra.sweep.dir), detector_error(config)))
+            root = OmegaConf.select(config, "data.root")  # None if it is swept
+            if root is not None and not Path(root).expanduser().is_dir():
+                raise ValueError(f"there is no folder {root}")
             if "folders" in config.data:
                 members(config.data)
         except MISTAKES as error:
@@ -93,7 +96,8 @@ def reporting() -> Iterator[None]:
 
 def _report() -> None:
     for folder, error in SweepStart.started:
-        from torchface.report import find_jobs, write_report
+        from torchface.report import write_report
+        from torchface.report.results import FAILURE, METRICS
 
-        if find_jobs(folder):
+        if any(folder.rglob(METRICS)) or any(folder.rglob(FAILURE)):
             print(write_report(folder, folder, error))

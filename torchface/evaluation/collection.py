@@ -87,7 +87,7 @@ def probe_groups(dataset: FaceDataset) -> dict[str, Tensor]:
         start = 0
         for name, member in dataset.members.items():
             parts = {f"{name} {part}": mask for part, mask in probe_groups(member).items()}
-            for part, mask in (parts or {name: True}).items():
+            for part, mask in (parts or {name: torch.ones(len(member), dtype=torch.bool, device="cpu")}).items():
                 groups[part] = torch.zeros(len(dataset), dtype=torch.bool, device="cpu")
                 groups[part][start : start + len(member)] = mask
             start += len(member)

@@ -124,7 +124,7 @@ def finished(folder: Path, key: str, files: Sequence[str] = ()) -> dict[str, Any
 def find_jobs(sweep: Path) -> list[Job]:
     """Every job that began anywhere under `sweep`, in the order of their names."""
     trained = (path.parents[1] for path in sweep.glob("**/.hydra/config.yaml") if b"\nprotocol:" in path.read_bytes())
-    folders = {*trained, *(path.parent for path in sweep.rglob(OUTCOMES))}
+    folders = {*trained, *(path.parent for name in (OUTCOMES, FAILURE) for path in sweep.rglob(name))}
     return [read_job(folder, folder.relative_to(sweep).as_posix()) for folder in sorted(folders)]
 
 

@@ -113,7 +113,7 @@ def _write_results(jobs: Sequence[Job], path: Path) -> None:
 def _result_row(job: Job) -> dict[str, Any]:
     row = {"job": job.name, "status": job.problem or "finished", "overrides": " ".join(job.overrides)}
     if not (metrics := job.metrics):
-        return row | {"method": job.options.get("method")}  # type: ignore[dict-item]
+        return row | {"method": job.options.get("method")}
     return {
         **metrics,
         **row,

@@ -22,9 +22,12 @@ def zhang_blocks(studies: Sequence[Study]) -> list[Block]:
     singles = [study for study in studies if study.first.metrics["data"] != UNION]
     note = "The paper has 80 to 97% for eigenfaces, 80 to 100% for elastic matching and 20 to 72% for the nets."
     tables = [_accuracies("Table 4: % correct on each data set", singles, note)]
-    note = "Everyone is in one gallery, at one scale. The paper has 66% for eigenfaces and 93% for elastic matching."
+    note = (
+        "Everyone is in one gallery, brought to one scale by the eyes, which also crops the sets that Table 4 takes "
+        "whole. The paper has 66% for eigenfaces and 93% for elastic matching."
+    )
     tables.append(_accuracies("Table 5: % correct on their union", unions, note))
-    note = "Sign tests over probes, which counts near-identical frames as independent. Undecided: p is 0.05 or more."
+    note = "Sign tests over probes, which count near-identical frames as independent. Undecided: p is 0.05 or more."
     tables.append(claims_table(list(_claims(singles, unions)), note))
     lights = [block for study in singles for block in light(study, study.levels[0])]
     return [*(table for table in tables if table.rows), *lights]
@@ -39,8 +42,14 @@ def _accuracies(title: str, studies: Sequence[Study], note: str) -> Table:
         rows += [{"data": f"… {group}", "probes": str(int(among[probes[0]].sum()))} for group, among in groups.items()]
         for row, group in zip(rows[-1 - len(groups) :], [None, *groups], strict=True):
             errors = study.errors(study.levels[0], group=group)
-            row |= {name: percent(1 - float(errors[name].mean()), 1) for name in errors}
+            row |= {name: percent(1 - float(errors[name].mean()), 1) for name in sorted(errors, key=_column)}
     return table_of(title, rows, note)
+
+
+def _column(name: str) -> tuple[int, str]:
+    """The paper's methods in its order, and then any others."""
+    order = (EIGENFACES, ELASTIC, NETS, name)
+    return order.index(name), name
 
 
 def _probes(study: Study) -> Tensor:
