@@ -12,7 +12,6 @@ METHODS = sorted(path.stem for path in FOLDER.glob("*.yaml"))
 
 # Settings that only shorten training or avoid a download.
 QUICK = {
-    "autoassociation": {"cycles": 20},
     "autoassociation_1997": {"cycles": 50, "optimizer": "adam", "rate": 0.05},
     "embedding": {"backbone": "squeezenet1_1"},
 }

@@ -1,11 +1,11 @@
 # Lightning takes its settings from trainer, as in +method.trainer.enable_progress_bar=true.
 _target_: torchface.AutoassociationNet
-hidden: 48
+hidden: 64
 size: [28, 23]
 activation: linear
 optimizer: adam
-rate: 0.01
-cycles: 50
+rate: 0.005
+cycles: 20
 target_error: 0.0
 standardize: true
 trainer: {}

@@ -6,5 +6,5 @@ whiten: 0.25
 center: true
 metric: cosine
 standardize: true
-pixels: 768
+pixels: 640
 lighting: none

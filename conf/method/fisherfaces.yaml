@@ -1,9 +1,9 @@
 _target_: torchface.Fisherfaces
 components: 200
-ridge: 0.4
+ridge: 0.5
 pca: null
 unit_length: false
 metric: cosine
 standardize: true
-pixels: 768
+pixels: 640
 lighting: none

@@ -3,10 +3,10 @@ components: 80
 graph: supervised
 neighbours: 5
 heat: 1.0
-ridge: 0.4
+ridge: 0.5
 pca: null
 unit_length: false
 metric: cosine
 standardize: true
-pixels: 768
+pixels: 640
 lighting: none

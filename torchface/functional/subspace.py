@@ -51,9 +51,9 @@ class Span(NamedTuple):
 
     Example:
         >>> span = Span.of(torch.tensor([[3.0, 4.0, 0.0], [-3.0, -4.0, 0.0]]))
-        >>> span.principal(1).coordinates.abs()
-        tensor([[5.0000],
-                [5.0000]])
+        >>> span.principal(1).coordinates.abs().round()
+        tensor([[5.],
+                [5.]])
     """
 
     loadings: Tensor

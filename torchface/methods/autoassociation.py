@@ -9,16 +9,17 @@ from torch import Tensor
 
 from torchface.functional.neighbours import safe_root
 from torchface.functional.precision import full_precision
+from torchface.functional.subspace import principal_axes
 from torchface.functional.vectors import face_vectors
 from torchface.methods.checks import check_choice, check_count, check_number
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
-from torchface.methods.subspace import check_flag
+from torchface.methods.settings import check_flag, check_size
 
 __all__ = ["AutoassociationNet"]
 
-_CODE_SCALE = 5.0  # the RMS of the linear net's codes, at which its classifier learns at the same rate
-_DECAY = 0.016  # of the linear classifier's weights, times the number of people
+_CODE_SCALE = 15.0  # the RMS of the linear net's codes, at which its classifier learns at the same rate
+_DECAY = 0.002  # of the linear classifier's weights, times the number of people
 
 
 class AutoassociationNet(Recognizer):
@@ -63,12 +64,12 @@ class AutoassociationNet(Recognizer):
 
     def __init__(
         self,
-        hidden: int | str = 48,
+        hidden: int | str = 64,
         size: Sequence[int] = (28, 23),
         activation: str = "linear",
         optimizer: str = "adam",
-        rate: float = 0.01,
-        cycles: int = 50,
+        rate: float = 0.005,
+        cycles: int = 20,
         target_error: float = 0.0,
         standardize: bool = True,
         trainer: Mapping[str, Any] | None = None,
@@ -77,9 +78,7 @@ class AutoassociationNet(Recognizer):
     ) -> None:
         super().__init__(lighting)
         self.hidden = hidden if hidden == "people" else check_count("hidden", hidden)  # type: ignore[arg-type]
-        if not isinstance(size, Sequence) or len(size) != 2:
-            raise ValueError(f"size must be (height, width); got {size!r}")
-        self.size = check_count("size", size[0]), check_count("size", size[1])
+        self.size = check_size("size", size)
         self.activation = check_choice("activation", activation, ("linear", "sigmoid"))
         self.optimizer = check_choice("optimizer", optimizer, ("adam", "sgd"))
         self.rate = check_number("rate", rate, 1e-12)
@@ -113,7 +112,7 @@ class AutoassociationNet(Recognizer):
         rows = self.features - self.mean
         self.scale = (rows.square().sum(1).mean().sqrt() if linear else 2 * rows.abs().max()).clamp_min(1e-4)[None]
         inputs = self._inputs(self.features)
-        encoder, decoder, classifier = self._first_weights(pixels, hidden, people)
+        encoder, decoder, classifier = self._first_weights(inputs, hidden, people)
 
         def schedule(outputs: int, decay: float = 0) -> Schedule:
             return Schedule(self.optimizer, self.rate, self.cycles, self.target_error * outputs / 2, decay)
@@ -127,7 +126,8 @@ class AutoassociationNet(Recognizer):
             (classifier,) = descend(
                 _cross_entropy, codes, self.owners, [classifier], schedule(0, _DECAY / people), self.trainer
             )
-            self.classifier = F.normalize(classifier, dim=0) / (spread * hidden**0.5)  # scores like cosines
+            length = spread * hidden**0.5 * classifier.square().sum(0).mean().sqrt()
+            self.classifier = classifier / length.clamp_min(1e-12)  # scores like cosines, for any number of people
         else:
             targets = (self.owners[:, None] == torch.arange(people, device=self.device)).to(codes.dtype) - 0.5
             (self.classifier,) = descend(
@@ -138,12 +138,20 @@ class AutoassociationNet(Recognizer):
         """The classifier's outputs before their sigmoid, which would round confident scores to ties."""
         return self._net_input(self._codes(self._inputs(features)), self.classifier)
 
-    def _first_weights(self, pixels: int, hidden: int, people: int) -> list[Tensor]:
-        """Small random weights, and zeros for the classifier, whose problem has one minimum."""
-        generator, bias = torch.Generator().manual_seed(self.seed), self.activation == "sigmoid"
-        shapes = (pixels + bias, hidden), (hidden + bias, pixels)
-        drawn = [torch.randn(shape, generator=generator, device="cpu") / (4 * pixels**0.5) for shape in shapes]
-        return [*(weights.to(self.features) for weights in drawn), self.features.new_zeros(hidden + bias, people)]
+    def _first_weights(self, inputs: Tensor, hidden: int, people: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Random weights for the first net, and zeros for the classifier."""
+        generator, (images, pixels) = torch.Generator().manual_seed(self.seed), inputs.shape
+
+        def draw(*shape: int) -> Tensor:
+            return torch.randn(shape, generator=generator, device="cpu").to(inputs)
+
+        if self.activation == "linear":  # mixtures of the faces: weights outside their span would never be unlearned
+            mixtures = draw(hidden, images) @ inputs
+            axes = principal_axes(mixtures)
+            turn = F.normalize(mixtures @ axes, dim=0)  # to the orthonormal rows that lie nearest to the mixtures
+            return axes @ turn.T, turn @ axes.T, inputs.new_zeros(hidden, people)
+        small = 0.25 / pixels**0.5
+        return small * draw(pixels + 1, hidden), small * draw(hidden + 1, pixels), inputs.new_zeros(hidden + 1, people)
 
     def _inputs(self, features: Tensor) -> Tensor:
         return (features - self.mean) / self.scale

@@ -9,7 +9,8 @@ from torchface.functional.subspace import Span
 from torchface.functional.vectors import FLAT_VARIANCE, face_vectors
 from torchface.methods.checks import check_count, check_number
 from torchface.methods.picture import Picture
-from torchface.methods.subspace import Subspace, check_flag
+from torchface.methods.settings import check_flag
+from torchface.methods.subspace import Subspace
 
 __all__ = ["Eigenfaces"]
 
@@ -48,7 +49,7 @@ class Eigenfaces(Subspace):
         center: bool = True,
         metric: str = "cosine",
         standardize: bool = True,
-        pixels: int | None = 768,
+        pixels: int | None = 640,
         lighting: str = "none",
     ) -> None:
         super().__init__(metric, standardize, pixels, lighting)

@@ -16,6 +16,7 @@ from torchface.methods.backbones import TorchvisionBackbone
 from torchface.methods.checks import check_choice, check_count
 from torchface.methods.nearest import NearestImage
 from torchface.methods.picture import Picture
+from torchface.methods.settings import check_size
 
 __all__ = ["Embedding"]
 
@@ -60,11 +61,9 @@ class Embedding(NearestImage):
             raise ValueError(f"backbone must be an nn.Module or a name in torchvision.models; got {backbone!r}")
         if weights is not None and not isinstance(backbone, str):
             raise ValueError("weights go with the name of a backbone; load a module's weights into it yourself")
-        if size is not None and (not isinstance(size, Sequence) or len(size) != 2):
-            raise ValueError(f"size must be (height, width) or None; got {size!r}")
         if channels not in (None, 1, 3):
             raise ValueError(f"channels must be 1, 3 or None; got {channels!r}")
-        self.size = None if size is None else (check_count("size", size[0]), check_count("size", size[1]))
+        self.size = None if size is None else check_size("size", size)
         self.channels = channels
         self.metric = check_choice("metric", metric, ("cosine", "euclidean"))
         self.seed = check_count("seed", seed, 0)

@@ -6,7 +6,8 @@ from torch import Tensor
 
 from torchface.functional.subspace import Frame, Span, class_scatters, discriminants, rounding_level
 from torchface.methods.checks import check_count, check_number
-from torchface.methods.subspace import Subspace, check_flag
+from torchface.methods.settings import check_flag
+from torchface.methods.subspace import Subspace
 
 __all__ = ["Fisherfaces"]
 
@@ -35,12 +36,12 @@ class Fisherfaces(Subspace):
     def __init__(
         self,
         components: int | None = 200,
-        ridge: float = 0.4,
+        ridge: float = 0.5,
         pca: int | str | None = None,
         unit_length: bool = False,
         metric: str = "cosine",
         standardize: bool = True,
-        pixels: int | None = 768,
+        pixels: int | None = 640,
         lighting: str = "none",
     ) -> None:
         super().__init__(metric, standardize, pixels, lighting)

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from torchface.functional.subspace import Span, discriminants, graph_scatters, neighbour_graph
 from torchface.methods.checks import check_choice, check_count, check_number
-from torchface.methods.subspace import Subspace, check_flag
+from torchface.methods.settings import check_flag
+from torchface.methods.subspace import Subspace
 
 __all__ = ["Laplacianfaces"]
 
@@ -42,12 +43,12 @@ class Laplacianfaces(Subspace):
         graph: str = "supervised",
         neighbours: int = 5,
         heat: float | None = 1.0,
-        ridge: float = 0.4,
+        ridge: float = 0.5,
         pca: int | None = None,
         unit_length: bool = False,
         metric: str = "cosine",
         standardize: bool = True,
-        pixels: int | None = 768,
+        pixels: int | None = 640,
         lighting: str = "none",
     ) -> None:
         super().__init__(metric, standardize, pixels, lighting)

@@ -10,7 +10,7 @@ from torchface.functional.neighbours import chi_square_distances
 from torchface.methods.checks import check_choice, check_count, check_number
 from torchface.methods.nearest import NearestImage
 from torchface.methods.picture import Picture
-from torchface.methods.subspace import check_flag
+from torchface.methods.settings import check_flag, check_size
 
 __all__ = ["LBPH"]
 
@@ -53,9 +53,7 @@ class LBPH(NearestImage):
         self.radius = check_count("radius", radius)
         self.neighbours = check_count("neighbours", neighbours, 2)
         check_number("neighbours", neighbours, 2, 16)
-        if not isinstance(grid, Sequence) or len(grid) != 2:
-            raise ValueError(f"grid must be (rows, columns); got {grid!r}")
-        self.grid = check_count("grid", grid[0]), check_count("grid", grid[1])
+        self.grid = check_size("grid", grid)
         self.uniform = check_flag("uniform", uniform)
         self.metric = check_choice("metric", metric, ("hellinger", "chi_square"))
         if not uniform and grid[0] * grid[1] * 2**neighbours > MAX_BINS:

@@ -13,6 +13,7 @@ from torchface.functional.vectors import face_vectors, reduced_size
 from torchface.methods.checks import check_choice, check_count
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
+from torchface.methods.settings import check_flag
 from torchface.methods.splits import Splits
 
 _LARGEST_GRAM = 2**27  # entries that splits may share; past it they are fitted one by one
@@ -136,10 +137,3 @@ class Subspace(Recognizer):
 
 def _energy(rows: Tensor) -> Tensor:
     return torch.linalg.vector_norm(rows, dim=-1).square()
-
-
-def check_flag(name: str, value: bool) -> bool:
-    """Return a setting that is True or False."""
-    if not isinstance(value, bool):
-        raise ValueError(f"{name} must be true or false; got {value!r}")
-    return value

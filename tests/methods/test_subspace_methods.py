@@ -1,0 +1,167 @@
+"""Eigenfaces, Fisherfaces and Laplacianfaces against scikit-learn and SciPy, and on thin galleries."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+import torch
+from scipy.spatial.distance import cdist
+from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.metrics import roc_auc_score
+
+from tests.configs import build, small_faces
+from tests.functional.test_subspace import dense_graph
+from torchface import Eigenfaces, Fisherfaces, Laplacianfaces
+
+PLAIN = {"metric": "euclidean", "standardize": False, "pixels": None}
+DEFAULTS = ["eigenfaces", "fisherfaces", "laplacianfaces"]
+
+
+class Data:
+    """Six people: five images each to fit, less three for unequal counts, and two to probe."""
+
+    def __init__(self, orl, size, device):
+        images, labels = small_faces(orl, 6, 5, size=size)
+        self.images, self.labels, self.device = images[3:], labels[3:], device
+        self.probes = small_faces(orl, 6, 2, first=5, size=size)[0]
+        self.rows, self.probe_rows = (faces.flatten(1).numpy() / 255 for faces in (self.images, self.probes))
+
+    def fit(self, model):
+        return model.to(self.device, torch.float64).fit(self.images, self.labels)
+
+    def assert_codes(self, model, expected):
+        """Equal to rounding, but for the sign of each direction."""
+        found = self.fit(model).transform(self.probes).cpu().numpy()
+        np.testing.assert_allclose(found * np.sign((found * expected).sum(0)), expected, atol=1e-7)
+
+    def per_person(self, distances):
+        return np.stack([distances[:, np.array(self.labels) == p].min(1) for p in sorted(set(self.labels))], 1)
+
+
+@pytest.fixture(params=[(14, 12), (5, 4)], ids=["more pixels", "more images"])
+def data(request, orl, device):
+    return Data(orl, request.param, device)
+
+
+def accuracy(model, orl, splits=20):
+    order = torch.rand(splits, 40, 10, generator=torch.Generator().manual_seed(0)).argsort(2)
+    train, probes = (half.flatten(1) for half in (order + 10 * torch.arange(40)[:, None]).split(5, 2))
+    scores = model.score_splits(orl[0], torch.arange(400) // 10, train, probes)
+    return (scores.argmax(2) == probes // 10).double().mean()
+
+
+class TestEigenfaces:
+    @pytest.mark.parametrize("components", [10, 0.9])
+    @pytest.mark.parametrize("whiten", [False, True])
+    def test_codes_equal_scikit_learns(self, data, components, whiten):
+        expected = PCA(components, whiten=whiten, svd_solver="full").fit(data.rows).transform(data.probe_rows)
+        data.assert_codes(Eigenfaces(components, whiten=whiten, **PLAIN), expected)
+
+    def test_dropping_the_first_three(self, data):
+        expected = PCA(10, svd_solver="full").fit(data.rows).transform(data.probe_rows)[:, 3:]
+        data.assert_codes(Eigenfaces(7, drop=3, whiten=0, **PLAIN), expected)
+
+    def test_the_1997_form_is_uncentred_with_one_fewer_than_the_people(self, data):
+        expected = TruncatedSVD(5, algorithm="arpack", random_state=0).fit(data.rows).transform(data.probe_rows)
+        data.assert_codes(build("eigenfaces_1997"), expected)
+
+    @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+    def test_ranks_as_the_metric_on_its_codes(self, data, metric):
+        model = data.fit(Eigenfaces(10, metric=metric))
+        distances = data.per_person(cdist(*(model.transform(x).cpu() for x in (data.probes, data.images)), metric))
+        np.testing.assert_array_equal((-model(data.probes)).argsort(1).cpu(), distances.argsort(1))
+
+    def test_full_rank_is_the_minimum_distance_classifier(self, data):
+        scores = data.fit(Eigenfaces(None, whiten=0, **PLAIN))(data.probes).cpu()
+        expected = data.per_person(cdist(data.probe_rows, data.rows))
+        np.testing.assert_array_equal((-scores).argsort(1), expected.argsort(1))
+
+    def test_reconstruction_equals_scikit_learns(self, data):
+        pca = PCA(10, svd_solver="full").fit(data.rows)
+        found = data.fit(Eigenfaces(10, **PLAIN)).reconstruct(data.probes).flatten(1).cpu()
+        np.testing.assert_allclose(found, pca.inverse_transform(pca.transform(data.probe_rows)), atol=1e-9)
+
+    def test_reconstruction_undoes_standardising(self, data):
+        found = data.fit(Eigenfaces()).reconstruct(data.images).flatten(1).cpu()
+        np.testing.assert_allclose(found, data.rows, atol=1e-7)
+
+    def test_the_last_component_is_never_dropped(self, data):
+        model = Eigenfaces(drop=3).fit(data.images[[0, 9]], ["ann", "bob"])
+        assert model.predict(data.images[[9, 0]]) == ["bob", "ann"]
+
+
+class TestFisherfaces:
+    def test_codes_equal_scikit_learns(self, data):
+        pca = PCA(12, svd_solver="full").fit(data.rows)
+        lda = LinearDiscriminantAnalysis().fit(pca.transform(data.rows), data.labels)
+        data.assert_codes(Fisherfaces(ridge=0, pca=12, **PLAIN), lda.transform(pca.transform(data.probe_rows)))
+
+    def test_the_ridge_is_that_of_the_pixel_space(self, data):
+        rows, labels = data.rows - data.rows.mean(0), np.array(data.labels)
+        means = np.stack([rows[labels == label].mean(0) for label in labels])
+        within = (rows - means).T @ (rows - means) / len(rows)
+        ridge = 0.5 * within.trace() / min(rows.shape) * np.eye(len(within))
+        basis = scipy.linalg.eigh(means.T @ means, within + ridge)[1][:, :-6:-1]
+        data.assert_codes(Fisherfaces(ridge=0.5, **PLAIN), (data.probe_rows - data.rows.mean(0)) @ basis)
+
+    @pytest.mark.parametrize("copies", [1, 2])
+    def test_the_textbook_form_counts_distinct_images(self, data, copies):
+        pca = PCA(min(27 - 6, data.rows.shape[1]), svd_solver="full").fit(data.rows)
+        basis = LinearDiscriminantAnalysis().fit(pca.transform(data.rows), data.labels).scalings_
+        data.images, data.labels = data.images.repeat(copies, 1, 1, 1), data.labels * copies
+        expected = pca.transform(data.probe_rows) @ (basis / np.linalg.norm(basis, axis=0))
+        data.assert_codes(build("fisherfaces_textbook"), expected)
+
+
+@pytest.mark.parametrize("graph", ["supervised", "knn"])
+def test_laplacianfaces_solve_scipys_problem(data, graph):
+    pca = PCA(12, svd_solver="full").fit(data.rows)
+    rows = pca.transform(data.rows)
+    weights = dense_graph(rows, 3, 1.0, np.array(data.labels) if graph == "supervised" else None)
+    degrees = np.diag(weights.sum(1))
+    basis = scipy.linalg.eigh(rows.T @ (degrees - weights) @ rows, rows.T @ degrees @ rows)[1][:, :4]
+    expected = pca.transform(data.probe_rows) @ (basis / np.linalg.norm(basis, axis=0))
+    data.assert_codes(Laplacianfaces(4, graph, 3, ridge=0, pca=12, unit_length=True, **PLAIN), expected)
+
+
+@pytest.mark.parametrize("model", [Eigenfaces(500, whiten=1), Laplacianfaces(500)], ids=["eigen", "laplacian"])
+def test_null_directions_are_not_kept(model, orl):
+    images, labels = small_faces(orl, 4, 3)
+    assert len(model.fit(images.repeat(2, 1, 1, 1), labels * 2).basis) == 11
+    assert len(model.fit(images[:1].expand(7, -1, -1, -1), labels[:7]).basis) == 0
+
+
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_two_people_are_told_from_strangers(name, orl):
+    model = build(name).fit(*small_faces(orl, 2, 5))
+    best = model(small_faces(orl, 40, 5, first=5)[0]).amax(1)
+    assert roc_auc_score(torch.arange(200) < 10, best) > 0.95
+
+
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_enrolling_gives_what_one_fit_would(name, orl):
+    (images, labels), (probes, _) = small_faces(orl, 6, 3), small_faces(orl, 6, 1, first=3)
+    grown = build(name).fit(images[:6], labels[:6]).enroll(images[6:], labels[6:])
+    torch.testing.assert_close(grown(probes), build(name).fit(images, labels)(probes), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(("name", "least"), list(zip(DEFAULTS, [0.935, 0.97, 0.955], strict=True)))
+def test_accuracy_on_orl(name, least, orl):
+    assert accuracy(build(name), orl) >= least
+
+
+@pytest.mark.parametrize(
+    ("method", "setting"),
+    [
+        (Eigenfaces, {"components": 0}),
+        (Eigenfaces, {"components": 1.5}),
+        (Eigenfaces, {"whiten": 2}),
+        (Eigenfaces, {"metric": "l1"}),
+        (Fisherfaces, {"pca": "all"}),
+        (Fisherfaces, {"ridge": -1}),
+        (Laplacianfaces, {"graph": "full"}),
+    ],
+)
+def test_bad_settings_are_named(method, setting):
+    with pytest.raises(ValueError, match=next(iter(setting))):
+        method(**setting)
