@@ -1,5 +1,8 @@
 _target_: torchface.RobustFaces
-components: 64
-reach: 3
-ridge: 0.1
+contrast: 1.0
+components: 48
+whiten: true
+reach: [2, 3]
+mirror: true
+ridge: 0.03
 lighting: none

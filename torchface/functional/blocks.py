@@ -1,32 +1,55 @@
-"""Block matching: each block of a face is looked for near its own place in another face."""
+"""Block matching: each block of one face is looked for near its own place in another.
+
+Maps are ``(..., h, w, d)``, with a unit descriptor at each place. A reach is the largest shift (down, across).
+"""
 
 import torch.nn.functional as F
 from torch import Tensor
 
-NODES = 3
-SPACING = 2
-_PITCH = NODES * SPACING
-_SPAN = _PITCH - SPACING + 1
+from torchface.functional.gabor import Size
+
+BLOCK = 4
+"""The side of a block, in places."""
 
 
-def cut_blocks(maps: Tensor, reach: int = 0) -> Tensor:
-    """Tile ``(..., h, w, d)`` maps with blocks, each with `reach` cells around it: ``(..., blocks, side, side, d)``."""
-    top, left = ((side - _SPAN) % _PITCH // 2 for side in maps.shape[-3:-1])
-    padded = F.pad(maps, (0, 0, reach - left, reach, reach - top, reach))
-    side = _SPAN + 2 * reach
-    return padded.unfold(-3, side, _PITCH).unfold(-3, side, _PITCH).movedim(-3, -1).flatten(-5, -4)
+def block_origins(side: int) -> range:
+    """Where the blocks start along a side: as many as fit, centred.
+
+    Example:
+        >>> list(block_origins(19))
+        [1, 5, 9, 13]
+    """
+    return range(side % BLOCK // 2, side - BLOCK + 1, BLOCK)
 
 
-def block_templates(maps: Tensor) -> Tensor:
-    """``(..., blocks, 3, 3, d)`` the nodes of each block."""
-    return cut_blocks(maps)[..., ::SPACING, ::SPACING, :].contiguous()
+def cut_blocks(maps: Tensor, reach: Size = (0, 0)) -> Tensor:
+    """Tile maps with blocks, each with `reach` more places on every side, which are zero beyond the map.
+
+    Returns:
+        A ``(..., rows, columns, BLOCK + 2 down, BLOCK + 2 across, d)`` view.
+    """
+    top, left = (block_origins(side).start for side in maps.shape[-3:-1])
+    down, across = reach
+    padded = F.pad(maps, (0, 0, across - left, across, down - top, down))
+    return padded.unfold(-3, BLOCK + 2 * down, BLOCK).unfold(-3, BLOCK + 2 * across, BLOCK).movedim(-3, -1)
 
 
-def match_blocks(maps: Tensor, templates: Tensor, reach: int) -> Tensor:
-    """``(S, B, n)`` from ``(S, B, views, h, w, d)`` maps and ``(S, n, blocks, 3, 3, d)`` templates."""
-    splits, count, blocks = templates.shape[:3]
-    windows = cut_blocks(maps, reach).permute(1, 2, 4, 5, 0, 3, 6).flatten(4).flatten(0, 1)
-    filters = templates.transpose(1, 2).flatten(0, 2)
-    found = F.conv2d(windows.permute(0, 3, 1, 2), filters.permute(0, 3, 1, 2), dilation=SPACING, groups=splits * blocks)
-    best = found.permute(0, 2, 3, 1).reshape(maps.shape[1], -1, splits, blocks, count).amax(1)
-    return best.mean(2).transpose(0, 1) / NODES**2
+def correlate_blocks(maps: Tensor, blocks: Tensor, reach: Size) -> Tensor:
+    """Slide every block of every gallery face over its part of every map, as one grouped convolution.
+
+    Args:
+        maps: ``(S, B, h, w, d)`` for S galleries.
+        blocks: ``(S, blocks, n, BLOCK, BLOCK, d)`` from n faces each.
+        reach: How far a block may move.
+
+    Returns:
+        ``(B, shifts, S, blocks, n)`` inner products. The shifts are in reading order, from the top left.
+    """
+    windows = cut_blocks(maps, reach).permute(1, 4, 5, 0, 2, 3, 6).flatten(3).permute(0, 3, 1, 2)
+    found = F.conv2d(windows, blocks.flatten(0, 2).permute(0, 3, 1, 2), groups=blocks.shape[:2].numel())
+    return found.permute(0, 2, 3, 1).reshape(len(found), -1, *blocks.shape[:3])
+
+
+def match_blocks(maps: Tensor, blocks: Tensor, reach: Size) -> Tensor:
+    """``(S, B, n)`` mean cosines of the descriptors, with each block at its best shift. See `correlate_blocks`."""
+    return correlate_blocks(maps, blocks, reach).amax(1).mean(2).transpose(0, 1) / BLOCK**2

@@ -1,4 +1,4 @@
-"""Local texture descriptors: Gabor energy in small cells, whitened in patches of 2x2 cells.
+"""Texture descriptors: Gabor energy in small cells, whitened in patches of 2x2 cells.
 
 Maps are ``(..., h, w, channels)``, so that a patch is a row of a matrix product.
 """
@@ -9,32 +9,43 @@ from torch import Tensor
 
 from torchface.functional.gabor import GaborBank, gabor_magnitudes
 from torchface.functional.geometry import resize
-from torchface.functional.lighting import blur as blur
+from torchface.functional.lighting import blur
 from torchface.functional.subspace import leading_eigenpairs
 
 CELL = 4
 """The side of a cell, in pixels."""
 
 
-def local_contrast(images: Tensor, sigma: float) -> Tensor:
-    """The logarithm of ``(..., H, W)`` images, standardised in a Gaussian window of `sigma` pixels."""
+def local_contrast(images: Tensor, sigma: float | None) -> Tensor:
+    """The logarithm of ``(..., H, W)`` images, standardised in a Gaussian window of `sigma` pixels unless that is None.
+
+    Light multiplies a face by a factor that changes slowly, so its logarithm leaves with the local mean. The scale of
+    the pixels does not matter, and an image with negative pixels is lifted until it has none.
+    """
     lifted = images - images.amin((-2, -1), keepdim=True).clamp(max=0)
     mean = lifted.mean((-2, -1), keepdim=True)
     logs = (lifted / mean.where(mean > 0, 1) + 0.05).log()
+    if sigma is None:
+        return logs
     detail = logs - blur(logs, sigma)
     return detail * (blur(detail.square(), sigma) + 1e-3).rsqrt()
 
 
 def gabor_cells(images: Tensor, bank: GaborBank) -> Tensor:
-    """``(N, H / 4, W / 4, K)`` roots of the pooled Gabor magnitudes of ``(N, H, W)`` images."""
+    """For each cell of ``(N, H, W)`` images, the logarithm of each kernel's share of the Gabor magnitude.
+
+    Example:
+        >>> gabor_cells(torch.rand(2, 96, 80), GaborBank(scales=3)).shape
+        torch.Size([2, 24, 20, 24])
+    """
     height, width = images.shape[-2:]
-    magnitudes = gabor_magnitudes(images, bank, CELL // 2, (height + 16, width + 16))
+    magnitudes = gabor_magnitudes(images, bank, CELL // 2, period=(height + 4 * CELL, width + 4 * CELL))
     pooled = resize(magnitudes, (height // CELL, width // CELL)).permute(0, 2, 3, 1).contiguous()
-    return ((pooled + 1e-6) / (pooled.mean(-1, keepdim=True) + 1e-4)).sqrt()
+    return ((pooled + 1e-4) / (pooled.mean(-1, keepdim=True) + 1e-4) + 0.05).log()
 
 
 def mirror_cells(cells: Tensor, directions: int) -> Tensor:
-    """The `gabor_cells` of the mirrored images, without filtering again."""
+    """The `gabor_cells` of the mirrored images, without filtering again: direction d becomes direction -d."""
     return cells.unflatten(-1, (-1, directions)).flip(-3, -1).roll(1, -1).flatten(-2)
 
 
@@ -44,18 +55,24 @@ def cell_patches(cells: Tensor) -> Tensor:
     return torch.cat([cells[..., rows, columns, :] for rows in sides for columns in sides], -1)
 
 
-def learn_whitening(patches: Tensor, components: int, floor: float) -> Tensor:
-    """An affine map ``(S, D + 1, components)`` from ``(S, n, D)`` patches to whitened principal components."""
+def patch_projection(cells: Tensor, components: int, whiten: bool) -> Tensor:
+    """The principal components of all patches of ``(S, ..., h, w, K)`` cells, for S galleries.
+
+    Returns:
+        ``(S, 4 K + 1, components)`` affine maps, the offset last. If `whiten`, a component is divided by the root of
+        its variance plus a tenth of the mean variance.
+    """
+    patches = cell_patches(cells).flatten(1, -2)
     mean = patches.mean(1, keepdim=True)
-    centred = patches - mean
-    values, axes = leading_eigenpairs(centred.mT @ centred / patches.shape[1])
-    gains = (values + floor * values.mean(1, keepdim=True) + 1e-6).rsqrt()
-    linear = (axes * gains[:, None])[..., :components]
-    return torch.cat([linear, -mean @ linear], 1)
+    centred = patches.sub_(mean)
+    variances, axes = leading_eigenpairs(centred.mT @ centred / patches.shape[1])
+    if whiten:
+        axes = axes * (variances + 0.1 * variances.mean(1, keepdim=True) + 1e-4).rsqrt()[:, None]
+    return torch.cat([axes, -mean @ axes], 1)[..., :components].contiguous()
 
 
-def describe(cells: Tensor, whitening: Tensor) -> Tensor:
-    """``(S, ..., h - 1, w - 1, components)`` whitened patches of ``(S, ..., h, w, K)`` cells, at unit length."""
+def describe_patches(cells: Tensor, projection: Tensor) -> Tensor:
+    """The projected patches of ``(S, ..., h, w, K)`` cells at unit length: ``(S, ..., h - 1, w - 1, components)``."""
     patches = cell_patches(cells)
-    whitened = torch.baddbmm(whitening[:, -1:], patches.flatten(1, -2), whitening[:, :-1])
-    return F.normalize(whitened, dim=-1).view(*patches.shape[:-1], -1)
+    projected = torch.baddbmm(projection[:, -1:], patches.flatten(1, -2), projection[:, :-1])
+    return F.normalize(projected, dim=-1, eps=1e-3).view(*patches.shape[:-1], -1)

@@ -1,86 +1,170 @@
 """RobustFaces: block matching on learned texture descriptors, under a kernel ridge discriminant."""
 
 import math
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from torchface.functional.blocks import block_templates, match_blocks
+from torchface.functional.blocks import BLOCK, block_origins, correlate_blocks, cut_blocks, match_blocks
 from torchface.functional.chunking import in_chunks
 from torchface.functional.gabor import GaborBank
-from torchface.functional.geometry import resize
+from torchface.functional.geometry import rescale_points, resize
+from torchface.functional.precision import full_precision
+from torchface.functional.regression import deal_people, kernel_ridge
 from torchface.functional.texture import (
-    cell_patches,
-    describe,
+    CELL,
+    describe_patches,
     gabor_cells,
-    learn_whitening,
     local_contrast,
     mirror_cells,
+    patch_projection,
 )
 from torchface.methods.checks import check_count, check_number
+from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
 from torchface.methods.splits import Splits
 
 __all__ = ["RobustFaces"]
 
 _SIZE = (96, 80)
-_BANK = GaborBank(scales=4, directions=8, sigma=4.5, wavelength=3.0, cutoff=3.0)
-_WHITENING_FACES = 64
+_BANK = GaborBank(scales=3, directions=8, sigma=math.pi, wavelength=3.4, cutoff=3.0)
+_PROJECTION_FACES = 64  # some 50,000 patches, which is plenty for 96 dimensions
+_GROUP_IMAGES = 512  # a group's discriminant compares all of its pairs, so groups keep fitting linear in the gallery
+_STRANGER = 0.15  # a little below the usual similarity of two people
 
 
 class RobustFaces(Recognizer):
-    """The default method."""
+    """The default method: it bears misplaced eyes, harsh light and some pose, and learns from the gallery alone.
 
-    margin: ClassVar[int] = 8
+    1. A face is resized to 96x80, and its local contrast is evened out.
+    2. It becomes a map of texture descriptors: Gabor magnitudes, projected on the gallery's whitened principal axes.
+    3. Each of a gallery face's 20 blocks is looked for near its own place in the probe, and in the mirrored probe.
+       The similarity of the two faces is the mean of the best cosines.
+    4. Kernel ridge regression turns the similarities into scores, discounting what a person shares with others, such
+       as a pose or a light. A gallery image scores about 1 for its owner, and a stranger about 0.
 
-    whitening: Tensor
-    blocks: Tensor
+    Enrolment and removal learn the axes and the discriminant again from the stored Gabor magnitudes, so they give
+    the model that `fit` would.
+
+    Args:
+        contrast: The deviation, in pixels, of the window in which contrast is evened out. None leaves it as it is.
+        components: The length of a descriptor, at most 96. Matching takes time in proportion.
+        whiten: Whether the components are given equal variance.
+        reach: How far a block may move (down, across) either way, in steps of 4 pixels. (0, 0) matches rigidly.
+        mirror: Whether the mirrored probe is matched too.
+        ridge: Of the regression. A very large one scores a person by the sum of the similarities to their images.
+        lighting: See `Recognizer`. The method needs none.
+
+    Attributes:
+        features: ``(N, 24, 20, 24)`` Gabor magnitudes of the gallery images.
+        projection: ``(1, 97, components)`` from patches of features to descriptors.
+        weights: ``(1, N, P)`` from similarities to scores.
+
+    Example:
+        >>> faces = torch.rand(3, 1, 80, 64, generator=torch.Generator().manual_seed(0))
+        >>> model = RobustFaces().fit(faces, ["ann", "bob", "eve"])
+        >>> model.predict(faces.roll(5, dims=3) * torch.linspace(0.2, 1, 64))
+        ['ann', 'bob', 'eve']
+    """
+
+    projection: Tensor
     weights: Tensor
+    blocks: Tensor
 
-    def __init__(self, components: int = 64, reach: int = 3, ridge: float = 0.1, lighting: str = "none") -> None:
+    def __init__(
+        self,
+        contrast: float | None = 1.0,
+        components: int = 48,
+        whiten: bool = True,
+        reach: Sequence[int] = (2, 3),
+        mirror: bool = True,
+        ridge: float = 0.03,
+        lighting: str = "none",
+    ) -> None:
         super().__init__(lighting)
+        self.contrast = None if contrast is None else check_number("contrast", contrast, 0.5, 100)
         self.components = check_count("components", components)
-        self.reach = check_count("reach", reach, 0)
-        self.ridge = check_number("ridge", ridge, 1e-3)
-        self.register_fitted("whitening", "blocks", "weights")
+        if components > 4 * len(_BANK):
+            raise ValueError(f"components must be at most {4 * len(_BANK)}; got {components}")
+        self.whiten = whiten
+        if not isinstance(reach, Sequence) or len(reach) != 2 or not all(0 <= steps <= 20 for steps in reach):
+            raise ValueError(f"reach must be two numbers of steps (down, across) from 0 to 20; got {reach!r}")
+        self.reach = (check_count("reach", reach[0], 0), check_count("reach", reach[1], 0))
+        self.mirror = mirror
+        self.ridge = check_number("ridge", ridge, 1e-3, 1e6)
+        self.register_fitted("projection", "weights")
+        self.register_buffer("blocks", torch.empty(0), persistent=False)  # larger than the features that give them
 
     def _extract(self, faces: Tensor) -> Tensor:
         def extract(some: Tensor) -> Tensor:
-            return gabor_cells(local_contrast(resize(some, _SIZE)[:, 0], 4.0), _BANK)
+            return gabor_cells(local_contrast(resize(some, _SIZE)[:, 0], self.contrast), _BANK)
 
-        return in_chunks(extract, faces, row_bytes=2**20)
+        return in_chunks(extract, faces, row_bytes=len(_BANK) * math.prod(_SIZE) * faces.element_size())
 
     def _solve(self) -> None:
-        self.whitening, self.blocks, self.weights = self._train(self.features[None], self.owners, len(self.people))
+        self.projection, self.blocks, self.weights = self._train(self.features[None], self.owners, len(self.people))
 
     def _match(self, features: Tensor) -> Tensor:
-        return (self._kernel(features[None], self.whitening, self.blocks) @ self.weights)[0]
+        return self._score(features[None], self.projection, self.blocks, self.weights)[0]
 
     def _score_splits(self, features: Tensor, splits: Splits, landmarks: Tensor | None) -> Tensor:
         def score(train: Tensor, probes: Tensor) -> Tensor:
-            whitening, blocks, weights = self._train(features[train], splits.owners, splits.people)
-            return self._kernel(features[probes], whitening, blocks) @ weights
+            return self._score(features[probes], *self._train(features[train], splits.owners, splits.people))
 
-        row_bytes = (splits.train.shape[1] + splits.probes.shape[1]) * features[0].nbytes
+        row_bytes = (16 * splits.train.shape[1] + splits.probes.shape[1]) * features[0].nbytes
         return in_chunks(score, splits.train, splits.probes, row_bytes=row_bytes, label="splits")
 
     def _train(self, cells: Tensor, owners: Tensor, people: int) -> tuple[Tensor, Tensor, Tensor]:
-        sample = self._views(cells[:, :: math.ceil(len(owners) / _WHITENING_FACES)])
-        whitening = learn_whitening(cell_patches(sample)[..., ::2, ::2, :].flatten(1, -2), self.components, 0.3)
-        blocks = block_templates(describe(cells, whitening))
-        kernel = self._kernel(cells, whitening, blocks)
-        eye = torch.eye(len(owners), dtype=cells.dtype, device=cells.device)
-        targets = F.one_hot(owners, people).to(cells.dtype).expand(len(cells), -1, -1)
-        return whitening, blocks, torch.linalg.solve(kernel + self.ridge * eye, targets)
+        """The projections, blocks and weights of S galleries of ``(S, n, h, w, K)`` cells."""
+        sample = owners.argsort(stable=True)[:: math.ceil(len(owners) / _PROJECTION_FACES)]
+        projection = patch_projection(self._views(cells[:, sample]), self.components, self.whiten)
+        blocks = self._blocks(cells, projection)
+        weights = cells.new_empty(*cells.shape[:2], people)
+        for group in deal_people(owners, people, _GROUP_IMAGES):
+            kernel = self._similarities(cells[:, group], projection, blocks[:, :, group])
+            weights[:, group] = kernel_ridge(kernel, owners[group], people, self.ridge)
+        return projection, blocks, weights
+
+    def _score(self, cells: Tensor, projection: Tensor, blocks: Tensor, weights: Tensor) -> Tensor:
+        """``(S, B, P)`` scores. Taking off a stranger's similarity keeps one threshold right for any gallery size."""
+        return (self._similarities(cells, projection, blocks) - _STRANGER) @ weights
+
+    def _similarities(self, cells: Tensor, projection: Tensor, blocks: Tensor) -> Tensor:
+        """``(S, B, n)`` similarities of ``(S, B, h, w, K)`` cells to gallery faces, a tile at a time."""
+        window_bytes = 4 * self.components * math.prod(BLOCK + 2 * steps for steps in self.reach)
+        pair_bytes = 2 * math.prod(2 * steps + 1 for steps in self.reach)
+        unit = blocks.shape[:2].numel() * blocks.element_size()
+
+        def strip(some_faces: Tensor) -> Tensor:
+            some_blocks = some_faces.movedim(0, 2).contiguous()
+
+            def tile(some_cells: Tensor) -> Tensor:
+                views = self._views(some_cells.transpose(0, 1))
+                similarities = match_blocks(describe_patches(views.flatten(1, 2), projection), some_blocks, self.reach)
+                return similarities.unflatten(1, views.shape[1:3]).mean(2).transpose(0, 1)
+
+            row_bytes = unit * (window_bytes + pair_bytes * len(some_faces))
+            return in_chunks(tile, cells.transpose(0, 1), row_bytes=row_bytes, label="matching").transpose(0, 2)
+
+        return in_chunks(strip, blocks.movedim(2, 0), row_bytes=blocks[:, :, 0].nbytes).permute(1, 2, 0)
 
     def _views(self, cells: Tensor) -> Tensor:
-        return torch.stack([cells, mirror_cells(cells, _BANK.directions)], 2)
+        """``(S, B, 1 or 2, h, w, K)`` each face, and its mirror image."""
+        return torch.stack([cells, mirror_cells(cells, _BANK.directions)] if self.mirror else [cells], 2)
 
-    def _kernel(self, cells: Tensor, whitening: Tensor, blocks: Tensor) -> Tensor:
-        def compare(some: Tensor) -> Tensor:
-            maps = describe(self._views(some.transpose(0, 1)), whitening)
-            return match_blocks(maps, blocks, self.reach).transpose(0, 1)
+    @staticmethod
+    def _blocks(cells: Tensor, projection: Tensor) -> Tensor:
+        """``(S, blocks, n, BLOCK, BLOCK, components)`` the descriptors of gallery faces."""
 
-        return in_chunks(compare, cells.transpose(0, 1), row_bytes=len(cells) * 2**20).transpose(0, 1)
+        def cut(some: Tensor) -> Tensor:
+            return cut_blocks(describe_patches(some.transpose(0, 1), projection)).flatten(2, 3).transpose(0, 1)
+
+        return in_chunks(cut, cells.transpose(0, 1), row_bytes=12 * cells[:, 0].nbytes).movedim(0, 2).contiguous()
+
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        super()._load_from_state_dict(*args, **kwargs)
+        if self.projection.numel():
+            with self._changing():
+                self.blocks = self._blocks(self.features[None], self.projection)
