@@ -81,7 +81,7 @@ class Descent(LightningModule):
             torch.clear_autocast_cache()  # in mixed precision, it holds the weights from before the update
         self.cycle = cycle + 1
         loss = torch.stack(losses).sum().detach()
-        if self.trainer.loggers or self.trainer.callbacks:
+        if self.trainer.loggers or self.trainer.callbacks:  # type: ignore[attr-defined]
             self.log("loss", loss, prog_bar=True, batch_size=len(self.inputs))
         if self.cycle == schedule.cycles or (schedule.target and not loss >= schedule.target):
             self.trainer.should_stop = True

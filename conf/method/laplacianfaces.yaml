@@ -1,5 +1,5 @@
 _target_: torchface.Laplacianfaces
-components: 80
+components: 200
 graph: supervised
 neighbours: 5
 heat: 1.0

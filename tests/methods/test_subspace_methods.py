@@ -145,6 +145,15 @@ def test_enrolling_gives_what_one_fit_would(name, orl):
     torch.testing.assert_close(grown(probes), build(name).fit(images, labels)(probes), atol=1e-4, rtol=0)
 
 
+@pytest.mark.parametrize("model", [Eigenfaces(), Fisherfaces(), Laplacianfaces(), Laplacianfaces(5)])
+@pytest.mark.parametrize("size", [(28, 23), (4, 4)])
+def test_splits_with_repeated_images_equal_single_fits(model, size, orl):
+    images, labels = small_faces(orl, 6, 4, size=size)
+    train, probes = torch.tensor([[0, 1, 1, 2, 4, 4, 5, 8, 9, 10, 12, 13, 16, 17, 18, 20, 21]]), torch.arange(3, 24, 4)
+    expected = model.fit(images[train[0]], [labels[row] for row in train[0]])(images[probes])
+    torch.testing.assert_close(model.score_splits(images, labels, train, probes[None])[0], expected, atol=2e-3, rtol=0)
+
+
 @pytest.mark.parametrize(("name", "least"), list(zip(DEFAULTS, [0.935, 0.97, 0.955], strict=True)))
 def test_accuracy_on_orl(name, least, orl):
     assert accuracy(build(name), orl) >= least

@@ -84,11 +84,11 @@ class Span(NamedTuple):
         factor = ridge_factor(self.loadings, noise)
 
         def lift(directions: Tensor) -> Tensor:
-            weights = torch.linalg.solve_triangular(factor.mT, directions, upper=True)
+            weights = torch.linalg.solve_triangular(factor, directions, upper=True)
             from_noise = noise * weights.square().sum(-2, keepdim=True)  # the part of its length that the ridge made
             return weights * (2 * from_noise < directions.square().sum(-2, keepdim=True))
 
-        return Frame(factor, lift)
+        return Frame(factor.mT, lift)
 
 
 def rounding_level(products: Tensor) -> Tensor:
@@ -116,13 +116,13 @@ def leading_eigenpairs(matrix: Tensor, count: int | None = None) -> tuple[Tensor
 
 
 def ridge_factor(scatter: Tensor, ridge: Tensor) -> Tensor:
-    """The lower Cholesky factor of ``scatter + ridge * I``, for a ``(..., 1, 1)`` ridge."""
+    """The upper Cholesky factor of ``scatter + ridge * I``, for a ``(..., 1, 1)`` ridge."""
     regular = scatter.clone()
     regular.diagonal(dim1=-2, dim2=-1).add_(ridge[..., 0])
-    return torch.linalg.cholesky(regular)
+    return torch.linalg.cholesky(regular, upper=True)
 
 
-def discriminants(spread: Tensor, scatter: Tensor, ridge: float, count: int | None) -> Tensor:
+def discriminants(spread: Tensor, scatter: Tensor, ridge: float, count: int | None, ordered: bool = True) -> Tensor:
     """The directions w that maximise ``|spread @ w|² / wᵀ(scatter + λI)w``, best first, scaled to a denominator of 1.
 
     Args:
@@ -130,6 +130,8 @@ def discriminants(spread: Tensor, scatter: Tensor, ridge: float, count: int | No
         scatter: ``(..., r, r)`` the scatter that they should keep small.
         ridge: λ as a share of the mean eigenvalue of `scatter`. It is never less than the rounding.
         count: The number of directions, or None for all.
+        ordered: If False and all r directions are wanted, any rotation of them will do. That changes no distance
+            between codes, and saves the eigenproblem.
 
     Returns:
         ``(..., r, count)`` directions.
@@ -138,8 +140,12 @@ def discriminants(spread: Tensor, scatter: Tensor, ridge: float, count: int | No
     level = scatter.diagonal(dim1=-2, dim2=-1).mean(-1)[..., None, None]
     floor = limits.eps * torch.linalg.matrix_norm(spread, keepdim=True).square()
     factor = ridge_factor(scatter, ridge * level + rounding_level(scatter) + floor)
-    whitened = torch.linalg.solve_triangular(factor.mT, spread, upper=True, left=False)
-    return torch.linalg.solve_triangular(factor.mT, principal_axes(whitened, count), upper=True)
+    size = scatter.shape[-1]
+    if ordered or (count or size) < size:
+        axes = principal_axes(torch.linalg.solve_triangular(factor.mT, spread.mT, upper=False).mT, count)
+    else:
+        axes = torch.eye(size, dtype=scatter.dtype, device=scatter.device)
+    return torch.linalg.solve_triangular(factor, axes, upper=True)
 
 
 def principal_axes(rows: Tensor, count: int | None = None) -> Tensor:

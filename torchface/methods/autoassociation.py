@@ -1,12 +1,14 @@
 """The autoassociation and classification nets (Zhang, Yan and Lades 1997, II-C)."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from torchface.functional.gallery import images_per_person
 from torchface.functional.neighbours import safe_root
 from torchface.functional.precision import full_precision
 from torchface.functional.subspace import principal_axes
@@ -122,9 +124,15 @@ class AutoassociationNet(Recognizer):
         )
         codes = self._codes(inputs)
         if linear:
+            shares = len(codes) / (people * images_per_person(self.owners, people).to(codes.dtype))
             codes *= _CODE_SCALE / (spread := safe_root(codes.square().mean()))
             (classifier,) = descend(
-                _cross_entropy, codes, self.owners, [classifier], schedule(0, _DECAY / people), self.trainer
+                partial(_cross_entropy, shares),
+                codes,
+                self.owners,
+                [classifier],
+                schedule(0, _DECAY / people),
+                self.trainer,
             )
             length = spread * hidden**0.5 * classifier.square().sum(0).mean().sqrt()
             self.classifier = classifier / length.clamp_min(1e-12)  # scores like cosines, for any number of people
@@ -140,13 +148,13 @@ class AutoassociationNet(Recognizer):
 
     def _first_weights(self, inputs: Tensor, hidden: int, people: int) -> tuple[Tensor, Tensor, Tensor]:
         """Random weights for the first net, and zeros for the classifier."""
-        generator, (images, pixels) = torch.Generator().manual_seed(self.seed), inputs.shape
+        generator, pixels = torch.Generator().manual_seed(self.seed), inputs.shape[1]
 
         def draw(*shape: int) -> Tensor:
             return torch.randn(shape, generator=generator, device="cpu").to(inputs)
 
         if self.activation == "linear":  # mixtures of the faces: weights outside their span would never be unlearned
-            mixtures = draw(hidden, images) @ inputs
+            mixtures = draw(hidden, pixels) @ inputs.T @ inputs
             axes = principal_axes(mixtures)
             turn = F.normalize(mixtures @ axes, dim=0)  # to the orthonormal rows that lie nearest to the mixtures
             return axes @ turn.T, turn @ axes.T, inputs.new_zeros(hidden, people)
@@ -182,5 +190,6 @@ class AutoassociationNet(Recognizer):
         }
 
 
-def _cross_entropy(codes: Tensor, owners: Tensor, weights: Tensor) -> Tensor:
-    return F.cross_entropy(codes @ weights, owners, reduction="sum")
+def _cross_entropy(shares: Tensor, codes: Tensor, owners: Tensor, weights: Tensor) -> Tensor:
+    """Weighted by `shares`, so that a person with few images counts as much as one with many."""
+    return F.cross_entropy(codes @ weights, owners, shares.to(codes), reduction="sum")

@@ -69,9 +69,9 @@ class Embedding(NearestImage):
         self.seed = check_count("seed", seed, 0)
         self.weights = getattr(weights, "name", weights)  # a member of one of torchvision's enums stands for its name
         self.named = TorchvisionBackbone(backbone, self.weights, seed) if isinstance(backbone, str) else None
-        like = next((p for p in backbone.parameters() if p.is_floating_point()), None) if self.named is None else None
-        if like is not None:
-            self.to(like.device, like.dtype)
+        if isinstance(backbone, nn.Module):
+            like = next((weight for weight in backbone.parameters() if weight.is_floating_point()), self.features)
+            self.to(like.device, like.dtype)  # before the backbone is a part, so that it is not converted itself
         self.backbone = backbone
 
     @property

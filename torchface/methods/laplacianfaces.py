@@ -39,7 +39,7 @@ class Laplacianfaces(Subspace):
 
     def __init__(
         self,
-        components: int | None = 80,
+        components: int | None = 200,
         graph: str = "supervised",
         neighbours: int = 5,
         heat: float | None = 1.0,
@@ -63,5 +63,6 @@ class Laplacianfaces(Subspace):
     def _weights(self, span: Span, owners: Tensor, people: int) -> Tensor:
         coordinates, lift = span.whole() if self.pca is None else span.principal(self.pca)
         graph = neighbour_graph(coordinates, self.neighbours, self.heat, owners if self.graph == "supervised" else None)
-        directions = discriminants(*graph_scatters(coordinates, *graph), self.ridge, self.components)
+        ordered = self.unit_length or coordinates.ndim == 2  # of a batch of splits, only the scores are seen
+        directions = discriminants(*graph_scatters(coordinates, *graph), self.ridge, self.components, ordered)
         return lift(F.normalize(directions, dim=-2) if self.unit_length else directions)
