@@ -158,15 +158,12 @@ class GraphFitter(NamedTuple):
         found, models = node_jets(self._graphs(bands, points)), torch.view_as_complex(bunch.jets)
         likeness = torch.einsum("bslk,slmk->bslm", found.abs(), magnitudes)
         shortlist = likeness.topk(min(SHORTLIST, models.shape[2]), sorted=False).indices
-        first = torch.arange(0, models.shape[:3].numel(), models.shape[2], device=points.device).view(
-            *models.shape[:2], 1
-        )
-        waves = self.bank.wave_vectors() * self.unit
-        offsets, similarity = local_search(models.flatten(0, 2)[first + shortlist], found[..., None, :], waves)
+        splits, nodes = (torch.arange(count, device=points.device) for count in models.shape[:2])
+        tried = models[splits[:, None, None], nodes[:, None], shortlist]
+        offsets, similarity = local_search(tried, found[..., None, :], self.bank.wave_vectors() * self.unit)
         points = points + self.unit * ((similarity / TEMPERATURE).softmax(-1)[..., None] * offsets).sum(-2)
-        return bunch.shape + torch.einsum("bsi,sij->bsj", (points - bunch.shape).flatten(2), bunch.smoother).view_as(
-            points
-        )
+        smoothed = torch.einsum("bsi,sij->bsj", (points - bunch.shape).flatten(2), bunch.smoother)
+        return bunch.shape + smoothed.unflatten(2, (-1, 2))
 
     def _graphs(self, bands: Bands, points: Tensor) -> Tensor:
         jets = unit_jets(bands.jets(points.flatten(0, 1)), self.power)

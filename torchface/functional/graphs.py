@@ -102,29 +102,35 @@ def deform(tables: Tensor, grid: Grid, stiffness: float, rounds: int, seed: int)
     that a pair's result does not depend on the rest of its batch.
     """
     count, places = tables.shape[-2:]
-    flat, moves = tables.reshape(-1, count, places).permute(1, 2, 0).contiguous(), square(grid.reach, tables)
+    order, links = _checkerboard(grid)
     draws = torch.rand(rounds // places + 1, count, places, generator=torch.Generator().manual_seed(seed), device="cpu")
-    trials = draws.argsort(2).transpose(0, 1).flatten(1)[:, :rounds].T.to(tables.device)
-    first, second = grid.edges().T
-    links = torch.zeros(count, count, device="cpu").index_put_((first, second), torch.ones((), device="cpu"))
-    links = (links + links.T).to(tables)
-    parity = _xy(torch.arange(count, device="cpu"), grid.shape[1]).sum(1) % 2
-    order, half = parity.argsort(stable=True).to(tables.device), (count + 1) // 2
-    links, trials = links[order][:, order], trials[:, order]
+    trials = draws.argsort(2).mT.flatten(0, 1)[:rounds].to(tables.device)
+    order, links, moves = order.to(tables.device), links.to(tables), square(grid.reach, tables)
 
-    # A node at p, whose n neighbours' moves add up to m, has the energy  own(p) - 2 stiffness p·m.
-    own = (stiffness * links.sum(1)[:, None] * moves.square().sum(1))[..., None] - flat[order]
-    rows, tried = trials + places * torch.arange(count, device=tables.device), moves[trials].mT[..., None]
-    at, cost = flat.new_zeros(2, count, flat.shape[2]), own[:, places // 2].clone()
-    colours = [(slice(half), slice(half, None)), (slice(half, None), slice(half))]
-    pulls, own = [2 * stiffness * links[these, others] for these, others in colours], own.flatten(0, 1)
+    # A node at p, whose neighbours' moves add up to m, has the energy  own(p) - 2 stiffness p·m.
+    own = tables.movedim((-2, -1), (0, 1)).clone(memory_format=torch.contiguous_format).view(count, places, -1).neg_()
+    own += stiffness * links.sum(1)[order.argsort(), None, None] * moves.square().sum(1, keepdim=True)
+    at, cost = own.new_zeros(2, count, own.shape[2]), own[order, places // 2]
+    own, rows, tried = own.flatten(0, 1), trials + places * order, moves[trials].mT[..., None]
+    black, white = slice((count + 1) // 2), slice((count + 1) // 2, None)
+    colours = [
+        (
+            at[:, these],
+            cost[these],
+            at[:, others],
+            2 * stiffness * links[these, others],
+            rows[:, these],
+            tried[:, :, these],
+        )
+        for these, others in ((black, white), (white, black))
+    ]
     for turn in range(rounds):
-        for (these, others), pull in zip(colours, pulls, strict=True):
-            new_at, new_cost = tried[turn, :, these], own.index_select(0, rows[turn, these])
-            x, y = (new_at - at[:, these]).mul_(pull @ at[:, others])
-            better = x.add_(y).add_(cost[these]).gt_(new_cost)
-            at[:, these].lerp_(new_at, better)
-            cost[these].lerp_(new_cost, better)
+        for here, here_cost, neighbours, pull, row, there in colours:
+            there_cost = own.index_select(0, row[turn])
+            x, y = (there[turn] - here).mul_(pull @ neighbours)
+            better = x.add_(y).add_(here_cost).gt_(there_cost)
+            here.lerp_(there[turn], better)
+            here_cost.lerp_(there_cost, better)
     return at[:, order.argsort()].permute(2, 1, 0).reshape(*tables.shape[:-1], 2)
 
 
@@ -140,7 +146,7 @@ def _each_pair(read: Callable[[Tensor], Tensor], fields: Tensor, templates: Tens
     """Apply `read`, which gives ``(B, T, ...)``, to the `_similarities` of a few fields and templates at a time."""
     height, width = grid.span
     node_bytes = templates.shape[1] * height * width * fields.element_size()
-    pair_bytes = node_bytes * (4 if grid.slack else 1)
+    pair_bytes = node_bytes * (5 if grid.slack else 2)
 
     def strip(part: Tensor) -> Tensor:
         windows = part.permute(0, 2, 3, 1).contiguous().unfold(1, height, grid.gap).unfold(2, width, grid.gap)
@@ -168,6 +174,13 @@ def _similarities(windows: Tensor, templates: Tensor, grid: Grid) -> Tensor:
 def _best_placement(similarities: Tensor, grid: Grid) -> Tensor:
     rigid = similarities.detach().narrow(1, grid.reach, grid.placements[0]).narrow(2, grid.reach, grid.placements[1])
     return rigid.sum(3).flatten(1, 2).argmax(1)
+
+
+def _checkerboard(grid: Grid) -> tuple[Tensor, Tensor]:
+    """The nodes with one colour first, and the ``(L, L)`` matrix of their edges in that order; on the CPU."""
+    points = _xy(torch.arange(math.prod(grid.shape), device="cpu"), grid.shape[1])
+    order = (points.sum(1) % 2).argsort(stable=True)
+    return order, (points[order, None] - points[order]).abs().sum(2) == 1
 
 
 def _xy(cells: Tensor, width: int) -> Tensor:

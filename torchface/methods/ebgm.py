@@ -50,7 +50,7 @@ class EBGM(Recognizer):
         reach: The grid search covers this many pixels each way.
         step: The pitch of the grid search, in pixels.
         pool: ``node`` lets each node choose the most similar of a person's images; ``image`` takes the best image.
-        outline: The number of nodes on a ring around the head, which follow the landmarks.
+        outline: The number of nodes on a ring around the face, which follow the landmarks.
         bunch_size: The most faces that the bunch holds, spread evenly over the people.
         bootstrap_rounds: Rounds of aligning the bunch's faces to each other when there are no landmarks.
         sigma: The kernels' envelope; see `GaborBank`.
@@ -164,7 +164,7 @@ class EBGM(Recognizer):
         """The graphs of ``(B, S, H, W)`` faces, at the landmarks that are given or else at those that are found."""
         fitter = self._fitter()
         angles = torch.arange(self.outline, dtype=faces.dtype, device=faces.device) * math.tau / max(self.outline, 1)
-        ring = torch.stack([angles.sin(), 0.1 - 1.3 * angles.cos()], 1)  # over the hair, the ears and the mouth
+        ring = torch.stack([angles.sin(), -0.1 - 1.25 * angles.cos()], 1)  # hairline, temples, cheeks and mouth
         outline = self._in_frame(ring, 6 * fitter.unit)
         if landmarks is None:
             return fitter.fit(faces, bunch, outline)
