@@ -3,6 +3,7 @@
 Maps are ``(..., h, w, d)``, with a unit descriptor at each place. A reach is the largest shift (down, across).
 """
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -53,3 +54,17 @@ def correlate_blocks(maps: Tensor, blocks: Tensor, reach: Size) -> Tensor:
 def match_blocks(maps: Tensor, blocks: Tensor, reach: Size) -> Tensor:
     """``(S, B, n)`` mean cosines of the descriptors, with each block at its best shift. See `correlate_blocks`."""
     return correlate_blocks(maps, blocks, reach).amax(1).mean(2).transpose(0, 1) / BLOCK**2
+
+
+def place_blocks(maps: Tensor, blocks: Tensor, reach: Size) -> tuple[Tensor, Tensor]:
+    """Where the ``(B, blocks, BLOCK, BLOCK, d)`` blocks of one face each are found in ``(B, h, w, d)`` maps.
+
+    Returns:
+        The blocks' ``(B, blocks, 2)`` centres in (x, y) places, and the ``(E, 2)`` pairs of neighbouring blocks.
+    """
+    ys, xs = (maps.new_tensor(block_origins(side)) + (BLOCK - 1) / 2 for side in maps.shape[1:3])
+    down, across = (torch.arange(-steps, steps + 1, device=maps.device) for steps in reach)
+    homes, shifts = torch.cartesian_prod(ys, xs), torch.cartesian_prod(down, across)
+    best = correlate_blocks(maps[:, None], blocks[:, :, None], reach)[0, ..., 0].argmax(0)
+    edges = ((homes[:, None] - homes).abs().sum(2) == BLOCK).triu().nonzero()
+    return (homes + shifts[best]).flip(-1), edges

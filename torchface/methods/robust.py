@@ -7,11 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torchface.functional.blocks import BLOCK, block_origins, correlate_blocks, cut_blocks, match_blocks
+from torchface.functional.blocks import BLOCK, cut_blocks, match_blocks, place_blocks
 from torchface.functional.chunking import in_chunks
 from torchface.functional.gabor import GaborBank
 from torchface.functional.geometry import rescale_points, resize
-from torchface.functional.precision import full_precision
 from torchface.functional.regression import deal_people, kernel_ridge
 from torchface.functional.texture import (
     CELL,
@@ -32,7 +31,6 @@ _SIZE = (96, 80)
 _BANK = GaborBank(scales=3, directions=8, sigma=math.pi, wavelength=3.4, cutoff=3.0)
 _PROJECTION_FACES = 64  # some 50,000 patches, which is plenty for 96 dimensions
 _GROUP_IMAGES = 512  # a group's discriminant compares all of its pairs, so groups keep fitting linear in the gallery
-_STRANGER = 0.15  # a little below the usual similarity of two people
 
 
 class RobustFaces(Recognizer):
@@ -43,10 +41,10 @@ class RobustFaces(Recognizer):
     3. Each of a gallery face's 20 blocks is looked for near its own place in the probe, and in the mirrored probe.
        The similarity of the two faces is the mean of the best cosines.
     4. Kernel ridge regression turns the similarities into scores, discounting what a person shares with others, such
-       as a pose or a light. A gallery image scores about 1 for its owner, and a stranger about 0.
+       as a pose or a light. A gallery image scores about 1 for its owner and about 0 for everyone else.
 
-    Enrolment and removal learn the axes and the discriminant again from the stored Gabor magnitudes, so they give
-    the model that `fit` would.
+    Enrolment and removal learn the axes and the discriminant again from the stored Gabor magnitudes, so it does not
+    matter who was there first.
 
     Args:
         contrast: The deviation, in pixels, of the window in which contrast is evened out. None leaves it as it is.
@@ -107,11 +105,12 @@ class RobustFaces(Recognizer):
         self.projection, self.blocks, self.weights = self._train(self.features[None], self.owners, len(self.people))
 
     def _match(self, features: Tensor) -> Tensor:
-        return self._score(features[None], self.projection, self.blocks, self.weights)[0]
+        return self._similarities(features[None], self.projection, self.blocks)[0] @ self.weights[0]
 
     def _score_splits(self, features: Tensor, splits: Splits, landmarks: Tensor | None) -> Tensor:
         def score(train: Tensor, probes: Tensor) -> Tensor:
-            return self._score(features[probes], *self._train(features[train], splits.owners, splits.people))
+            projection, blocks, weights = self._train(features[train], splits.owners, splits.people)
+            return self._similarities(features[probes], projection, blocks) @ weights
 
         row_bytes = (16 * splits.train.shape[1] + splits.probes.shape[1]) * features[0].nbytes
         return in_chunks(score, splits.train, splits.probes, row_bytes=row_bytes, label="splits")
@@ -126,10 +125,6 @@ class RobustFaces(Recognizer):
             kernel = self._similarities(cells[:, group], projection, blocks[:, :, group])
             weights[:, group] = kernel_ridge(kernel, owners[group], people, self.ridge)
         return projection, blocks, weights
-
-    def _score(self, cells: Tensor, projection: Tensor, blocks: Tensor, weights: Tensor) -> Tensor:
-        """``(S, B, P)`` scores. Taking off a stranger's similarity keeps one threshold right for any gallery size."""
-        return (self._similarities(cells, projection, blocks) - _STRANGER) @ weights
 
     def _similarities(self, cells: Tensor, projection: Tensor, blocks: Tensor) -> Tensor:
         """``(S, B, n)`` similarities of ``(S, B, h, w, K)`` cells to gallery faces, a tile at a time."""
@@ -168,3 +163,24 @@ class RobustFaces(Recognizer):
         if self.projection.numel():
             with self._changing():
                 self.blocks = self._blocks(self.features[None], self.projection)
+
+    def _pictures(self, faces: Tensor) -> dict[str, Picture]:
+        cells = self._extract(faces)[None]
+        similarities = self._similarities(cells, self.projection, self.blocks)[0]
+        scores, named = (similarities @ self.weights[0]).max(1)
+        closest = similarities.where(self.owners == named[:, None], -1).argmax(1)
+        captions = [f"{self.people[p]}: {score:.2f}" for p, score in zip(named.tolist(), scores.tolist(), strict=True)]
+
+        maps = describe_patches(cells, self.projection)
+        places, edges = place_blocks(maps[0], self.blocks[0][:, closest].transpose(0, 1), self.reach)
+        points = rescale_points(places + 0.5, CELL)  # a patch is centred between two cells
+        faces = resize(faces, _SIZE)[:, 0]
+        components = maps[0, 0, ..., :12].movedim(-1, 0)
+        return {
+            "blocks": Picture("Where the best gallery face's blocks were found", faces, captions, points, edges),
+            "components": Picture(
+                "The first probe, its local contrast, and its leading learned components",
+                torch.cat([faces[:1], local_contrast(faces[:1], self.contrast), resize(components[None], _SIZE)[0]]),
+                ["probe", "contrast", *(f"component {number + 1}" for number in range(len(components)))],
+            ),
+        }
