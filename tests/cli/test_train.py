@@ -1,4 +1,5 @@
 import json
+import warnings
 
 import pytest
 import torch
@@ -113,6 +114,17 @@ def test_a_mistake_is_one_line(command, options, message, capsys):
     with pytest.raises(SystemExit, match=rf"^error: [^\n]*{message}[^\n]*\Z"):
         command("train", *(QUICK if "method=" not in options else ()), *options.split())
     assert capsys.readouterr().err == ""
+
+
+@pytest.mark.filterwarnings("always")
+def test_a_warning_is_one_line_once(command, small_orl, monkeypatch, capsys):
+    def warn_twice(config):
+        for _ in range(2):
+            warnings.warn("mind this", stacklevel=1)
+
+    monkeypatch.setattr(job, "_check_options", warn_twice)
+    command("train", *QUICK, f"data.root={small_orl}", "save=false")
+    assert capsys.readouterr().err == "warning: mind this\n"
 
 
 def test_a_bug_keeps_its_traceback(command, monkeypatch):

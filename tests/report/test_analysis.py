@@ -117,7 +117,7 @@ def test_jobs_are_named_by_what_varies_and_grouped_by_their_splits():
 def test_the_1997_tables_and_the_bound_on_the_nets():
     wrong = {"eigenfaces_1997": 40, "elastic_1997": 7, "autoassociation_1997": 30}
     found = tables(zhang_blocks(find_studies([made_up(name, count, runs=1) for name, count in wrong.items()])))
-    assert found["Table 4"][0] == ["ORL", "2", "100", "70.0", "60.0", "93.0"]
+    assert found["Table 4"][0] == ["ORL", "2", "100", "60.0", "93.0", "70.0"]
     assert [row[1] for row in found["The paper's claims"]] == ["fails", "holds", "holds"]
 
 

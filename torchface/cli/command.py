@@ -3,9 +3,11 @@
 Nothing here imports torch until it is needed, so that ``--help`` answers at once.
 """
 
+import functools
 import os
 import re
 import sys
+import warnings
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
@@ -52,7 +54,8 @@ def run(
 
     def job(config: DictConfig) -> Any:
         try:
-            return task(config)
+            with _plain_warnings():
+                return task(config)
         except mistakes as error:
             if in_sweep():
                 raise  # the other jobs go on
@@ -121,6 +124,15 @@ def explain(error: BaseException) -> str:
         message = re.split(r"\n\s*(?:full_key|Config search path):", message)[0]
         message += f": {explain(error.__cause__)}" if error.__cause__ else ""
     return " ".join(message.split()) or type(error).__name__
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    """Show each warning once, as a line without the source code that raised it."""
+    show = functools.cache(lambda message: print(f"warning: {message}", file=sys.stderr))
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: show(str(message))
+        yield
 
 
 @contextmanager

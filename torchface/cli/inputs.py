@@ -57,7 +57,7 @@ def fingerprint(dataset: FaceDataset) -> str:
     files = [(path.absolute(), (status := path.stat()).st_size, status.st_mtime_ns) for path in dataset.paths]
     members = dataset.members.values() if isinstance(dataset, Union) else [dataset]
     points = [known.tolist() for member in members for known in (member.eyes, member.landmarks) if known is not None]
-    return digest(files, dataset.labels, points)
+    return digest(type(dataset).__name__, files, dataset.labels, points)
 
 
 def assemble(config: DictConfig, dataset: FaceDataset, data_key: str) -> Inputs:

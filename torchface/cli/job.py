@@ -4,11 +4,12 @@ import logging
 import platform
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
+from tqdm import tqdm
 
 import torchface
 from torchface.cli.command import MISTAKES, choose_device, explain, in_sweep, output_folder
@@ -23,6 +24,7 @@ from torchface.files import write_json, write_text
 from torchface.functional.progress import show_progress
 from torchface.methods.checks import check_count, check_number
 from torchface.photos import FaceIdentifier, Faces
+from torchface.photos.calibration import Calibration
 from torchface.report import results
 from torchface.report.sheets import draw_picture
 from torchface.report.tables import percent, result_table
@@ -68,11 +70,14 @@ def _run(config: DictConfig, folder: Path) -> dict[str, Any]:
     options = _protocol_options(config, inputs.dataset, device)
     protocol = draw_splits(inputs.dataset.labels, **options, seed=config.seed)
     metrics = _describe(config, inputs, options, device)
-    faces = inputs.faces(config.eye_error, config.seed)
+    steps = ["reading", "evaluating", *["drawing"] * config.pictures, *["fitting on all images"] * config.save]
+    with _step("reading", steps):
+        faces = inputs.faces(config.eye_error, config.seed)
 
     outcome = None
     if protocol.probes.numel() or config.protocol.train_per_person is not None:
-        outcome = _evaluate(inputs, faces, protocol)
+        with _step("evaluating", steps):
+            outcome = _evaluate(inputs, faces, protocol)
     else:
         log.warning("not evaluated: nobody has more images than a split trains on")
     metrics |= results.summarize(outcome, metrics["people"])
@@ -80,10 +85,14 @@ def _run(config: DictConfig, folder: Path) -> dict[str, Any]:
         line = f"{metrics['method']}: {percent(metrics['error'])}% error"
         print(line if in_sweep() else result_table(metrics).text(), flush=True)
     if config.pictures:
-        _draw(inputs, faces, protocol, folder)
+        with _step("drawing", steps):
+            _draw(inputs, faces, protocol, folder)
     (folder / results.METRICS).unlink(missing_ok=True)  # an earlier run's, which must not describe the new files
     if config.save:
-        metrics["calibration"] = _save(inputs, config.far, folder / MODEL)
+        with _step("fitting on all images", steps):
+            calibration = _save(inputs, config.far, folder / MODEL)
+        metrics["calibration"] = calibration._asdict()
+        print(calibration.summary())
     if outcome is not None:
         outcome.save(folder)
     metrics |= {"seconds": round(time.perf_counter() - start, 3), "config": settings, "key": key}
@@ -91,6 +100,12 @@ def _run(config: DictConfig, folder: Path) -> dict[str, Any]:
     if not in_sweep():
         print(f"Saved {folder / (MODEL if config.save else results.METRICS)}")
     return metrics
+
+
+def _step(name: str, steps: list[str]) -> "tqdm[NoReturn]":
+    """A bar on the terminal for the job as a whole, above those that its long loops draw."""
+    layout = "{desc:22}|{bar:20}| {n} of {total} steps done"
+    return tqdm(desc=name, initial=steps.index(name), total=len(steps), bar_format=layout, leave=False, disable=None)
 
 
 def _check_options(config: DictConfig) -> None:
@@ -168,10 +183,9 @@ def _draw(inputs: Inputs, faces: Faces, protocol: Protocol, folder: Path) -> Non
         draw_picture(picture).save(folder / f"{name}.png", compress_level=3)
 
 
-def _save(inputs: Inputs, far: float, path: Path) -> dict[str, Any]:
+def _save(inputs: Inputs, far: float, path: Path) -> Calibration:
     """Fit on all the faces, without eye noise, and save the calibrated identifier."""
     identifier = FaceIdentifier(inputs.recognizer.fit(*inputs.faces()), inputs.template, inputs.detector, far=far)
     calibration = identifier.calibrate()
     identifier.save(path)
-    print(calibration.summary())
-    return calibration._asdict()
+    return calibration

@@ -23,6 +23,7 @@ def true_ranks(scores: Tensor, truth: Tensor) -> Tensor:
 
 def cmc(ranks: Tensor, depth: int) -> Tensor:
     """The cumulative match characteristic of ``(..., m)`` ranks: the share within rank 1, 2, ... `depth`."""
+    ranks = ranks.long()
     counts = ranks.new_zeros(*ranks.shape[:-1], depth + 1)
     counts.scatter_add_(-1, ranks.clamp(max=depth + 1) - 1, torch.ones_like(ranks))
     return counts[..., :depth].cumsum(-1).cpu().double() / ranks.shape[-1]

@@ -30,6 +30,7 @@ _KNOWN = {  # label, colour (Okabe and Ito's, safe for colour-blind readers), ma
     "autoassociation_1997": ("Nets (1997)", "#cc79a7", "d", "-"),
     "hmm": ("Pseudo-2D HMM", "#e69f00", "v", "-"),
     "ebgm": ("EBGM", "#009e73", "^", "-"),
+    "ebgm_2006": ("EBGM (2006)", "#009e73", "^", "--"),
     "elastic": ("Elastic matching", "#009e73", "P", "-"),
     "elastic_1997": ("Elastic matching (1997)", "#009e73", ">", "-"),
     "robust": ("RobustFaces", "#111111", "*", "-"),

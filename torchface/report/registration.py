@@ -25,7 +25,7 @@ BOX_LEVEL, FACES_LEVEL = 0.02, 0.04
 
 def papers_methods(study: Study) -> list[str]:
     """The names in a study that are forms of the paper's methods."""
-    return [name for name, method in study.methods.items() if method in (*PAPER, "fisherfaces_textbook")]
+    return [name for name, method in study.methods.items() if method in (*PAPER, "fisherfaces_textbook", "ebgm_2006")]
 
 
 def over_levels(study: Study) -> list[Block]:

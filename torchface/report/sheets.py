@@ -61,7 +61,7 @@ def _graph(points: Tensor, edges: Tensor | None, size: tuple[int, int], smoothin
     layer = Image.new("RGBA", (size[0] * smoothing, size[1] * smoothing))
     pen, nodes = ImageDraw.Draw(layer), (points * smoothing).tolist()
     for first, second in [] if edges is None else edges.tolist():
-        pen.line([*nodes[first], *nodes[second]], "#56d4ffd0", smoothing)
+        pen.line([*nodes[first], *nodes[second]], "#00b4f0", smoothing + 1)
     radius = 2.4 * smoothing
     for x, y in nodes:
         pen.ellipse([x - radius, y - radius, x + radius, y + radius], "#ffb000", "#1d2330", 2)
