@@ -73,14 +73,14 @@ def in_chunks(
             if result is None:
                 if rows >= total:
                     return part
-                result = _allocate(part, total)
+                result = allocate(part, total)
             result[start : start + rows] = part
             start += len(part)
             advance(len(part))
     return result
 
 
-def _allocate(part: Tensor, rows: int) -> Tensor:
+def allocate(part: Tensor, rows: int) -> Tensor:
     """Room for `rows` rows like those of `part`.
 
     NumPy asks the system for huge pages and torch does not, which makes a large array several times faster to fill.

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchface.functional.chunking import _allocate, in_chunks
+from torchface.functional.chunking import allocate, in_chunks
 from torchface.functional.precision import full_precision
 from torchface.functional.product import wide_product
 
@@ -183,7 +183,7 @@ def gabor_magnitudes(
     """
     ys, xs = (lattice(side, stride, images) for side in images.shape[-2:])
     # Filled in place: copying chunks into so large a result would take a fifth of the time.
-    result = _allocate(images.new_empty(0, len(bank), len(ys), len(xs)), images.shape[:-2].numel())
+    result = allocate(images.new_empty(0, len(bank), len(ys), len(xs)), images.shape[:-2].numel())
     scale_bytes = 4 * bank.directions * len(ys) * len(xs) * images.element_size()
     _each(lambda bands, out: bands.magnitudes(ys, xs, out).detach()[:, :0], images, bank, period, scale_bytes, result)
     return result.view(*images.shape[:-2], *result.shape[1:])
