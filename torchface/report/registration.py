@@ -91,7 +91,7 @@ def claims(study: Study) -> Iterator[Claim]:
     yield from steepest("MACE is the most sensitive to eye error", 0.07, "mace", PAPER)
     yield from steepest("Laplacianfaces is the next most sensitive", 0.07, "laplacianfaces", set(PAPER) - {"mace"})
     yield from lowest("Fisherfaces is the best", 0.02, "fisherfaces", PAPER)
-    yield from lowest("EBGM is the best of the rest", 0.02, "ebgm", set(PAPER) - {"fisherfaces"})
+    yield from lowest("EBGM is the best apart from Fisherfaces", 0.02, "ebgm", set(PAPER) - {"fisherfaces"})
     if has(0.02, tied := ("eigenfaces", "eigenfaces_drop3", "hmm")):
         notches = {name: median_notch(errors) for name, errors in study.errors(0.02, tied).items()}
         overlap = max(notch.low for notch in notches.values()) <= min(notch.high for notch in notches.values())
