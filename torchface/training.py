@@ -61,7 +61,8 @@ class Descent(LightningModule):
         shared: dict[str, Any] = {"lr": self.schedule.rate, "weight_decay": self.schedule.weight_decay, "fused": True}
         if self.schedule.optimizer == "sgd":
             return torch.optim.SGD(self.weights, **shared)
-        return torch.optim.Adam(self.weights, betas=(0.8, 0.99), **shared)
+        # With the usual tiny eps, a net that already fits its few faces would take full steps along rounding errors.
+        return torch.optim.Adam(self.weights, betas=(0.8, 0.99), eps=1e-3, **shared)
 
     def training_step(self, batch: int, index: int) -> None:
         """Run an epoch's cycles, and log the last one's loss."""

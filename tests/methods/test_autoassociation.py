@@ -25,7 +25,7 @@ def test_the_linear_net_converges_to_the_eigenface_subspace(orl, device):
         return (inputs @ net.encoder @ net.decoder - expected).norm() / expected.norm()
 
     assert gap(1) > 0.3
-    assert gap(300) < 1e-3
+    assert gap(500) < 1e-3
 
 
 def test_sgd_is_plain_back_propagation(device):
