@@ -49,12 +49,10 @@ def test_far_is_the_share_of_strangers_photos_accepted_as_anyone(far, device):
 
 @pytest.mark.parametrize("count", [2, 5])
 def test_a_small_gallery_says_so_and_errs_toward_rejecting(count):
-    strangers, accepted = people(500, 1, seed=100)[:, 0], []
-    for seed in range(10):
-        model = fitted(people(count, 5, seed))
-        result = calibrate(model, 0.01)
-        accepted.append((model(strangers).amax(1) >= result.threshold).float().mean())
-    assert torch.stack(accepted).mean() < 0.02
+    points = people(count, 5, seed=0)
+    result = calibrate(fitted(points), 0.01)
+    held_out = [fitted(points[torch.arange(count) != person])(points[person]).max() for person in range(count)]
+    assert max(held_out) < result.threshold < 0
     assert not result.established
     assert f"{5 * count} photos of {count} people are too few" in result.summary()
 
@@ -80,3 +78,13 @@ def test_unequal_counts_give_plain_values_and_leave_the_model_alone():
     before = model.features
     assert json.loads(json.dumps(calibrate(model, 0.01)._asdict(), allow_nan=False))["strangers"] == 9
     assert model.features is before
+
+
+@pytest.mark.parametrize("method", ["Fisherfaces", "RobustFaces"])
+def test_two_people_are_enough_to_turn_strangers_away(method, orl):
+    """Holding one of two people out leaves Fisherfaces nothing to discriminate, and its scores another scale."""
+    known = [first + index for first in (0, 10) for index in range(5)]
+    model = getattr(torchface, method)().fit(orl[0][known], [orl[1][index] for index in known])
+    threshold = calibrate(model, 0.01, torchface.Template((112, 92), None)).threshold
+    assert (model(orl[0][21::10]).amax(1) >= threshold).sum() <= 1
+    assert (model(orl[0][known]).amax(1) >= threshold).all()

@@ -11,8 +11,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from torchface.data import ORL
 from torchface.methods import Recognizer
 from torchface.methods.checks import NotFittedError
+from torchface.photos.registration import register_faces
+from torchface.photos.template import Template
 
 _FOLDS = 4
 _ENOUGH_PEOPLE = 10
@@ -64,8 +67,14 @@ class Calibration(NamedTuple):
         return f"Threshold {self.threshold:.4g}: {claim}. True-accept rate for enrolled people: {rate}."
 
 
-def calibrate(recognizer: Recognizer, far: float) -> Calibration:
-    """Find the threshold at which a share `far` of strangers' photos would be accepted as anyone."""
+def calibrate(recognizer: Recognizer, far: float, template: Template | None = None) -> Calibration:
+    """Find the threshold at which a share `far` of strangers' photos would be accepted as anyone.
+
+    Args:
+        recognizer: A fitted method.
+        far: The share.
+        template: The frame of its faces. With it, a gallery of few people is also tried against the ORL faces.
+    """
     if not recognizer.people:
         raise NotFittedError("this FaceIdentifier is not fitted; call fit(photos, labels) first")
     result = Calibration(far, len(recognizer.people), len(recognizer.owners))
@@ -79,6 +88,8 @@ def calibrate(recognizer: Recognizer, far: float) -> Calibration:
         threshold = upper_tail(strangers, far * share)  # a smaller gallery gave a stranger fewer chances
         if not established:
             threshold = _with_margin(threshold, recognizer, len(strangers))
+    if threshold is not None and template is not None and result.people < _ENOUGH_PEOPLE:
+        threshold = max(threshold, upper_tail(_score_outsiders(recognizer, template), far))
     rate = None if threshold is None or len(own) == 0 else int((right & (own >= threshold)).sum()) / len(own)
     return result._replace(
         threshold=threshold, true_accept_rate=rate, strangers=len(strangers), established=established
@@ -103,14 +114,27 @@ def upper_tail(scores: Tensor, share: float) -> float:
 
 
 def _with_margin(threshold: float, recognizer: Recognizer, strangers: int) -> float | None:
-    """Move a threshold toward the score of an enrolled photo itself, the further the fewer the people and photos.
+    """Move a threshold toward the score of an enrolled photo itself, the further the fewer the strangers.
 
-    The two constants were chosen with the default method on ORL, Yale and BioID's odd-numbered people.
+    The constants were chosen with the default method on ORL, Yale and BioID's odd-numbered people.
     """
     images = torch.arange(len(recognizer.owners), device="cpu")[None]
     itself = float(recognizer.score_gallery(images, images[:, :: 1 + images.numel() // 64]).amax(2).median())
-    margin = 0.25 / len(recognizer.people) + 1 / strangers
+    margin = min(0.5, 0.03 + 4 / strangers**2)
     return threshold + margin * (itself - threshold) if itself > threshold else None
+
+
+def _score_outsiders(recognizer: Recognizer, template: Template) -> Tensor:
+    """Best scores of three photos each of the ORL people. They come from another camera, so they give only a floor.
+
+    For each enrolled person, the one most like them is left out, in case the two are the same.
+    """
+    orl = ORL()
+    faces = register_faces(orl.subset([index for index in range(len(orl)) if index % 10 in (0, 3, 6)]), template)
+    with torch.no_grad():
+        scores = recognizer(faces.images).cpu().unflatten(0, (-1, 3))
+    others = torch.ones(len(scores), dtype=torch.bool, device="cpu").index_fill_(0, scores.amax(1).argmax(0), False)
+    return scores[others].amax(2).flatten()
 
 
 def _hold_out_people(recognizer: Recognizer, enough: float) -> tuple[Tensor, float]:

@@ -104,7 +104,7 @@ class FaceIdentifier(Persistent):
 
     def calibrate(self) -> Calibration:
         """Set the threshold from the stored features, by holding people out. `fit`, `enroll` and `remove` do this."""
-        self._calibration = calibrate(self.recognizer, check_number("far", self.far, 1e-6, 0.5))
+        self._calibration = calibrate(self.recognizer, check_number("far", self.far, 1e-6, 0.5), self.template)
         return self._calibration
 
     def fit(self, photos: Photos | FaceDataset, labels: Labels | Label | None = None) -> Self:
