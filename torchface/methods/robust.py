@@ -87,7 +87,7 @@ class RobustFaces(Recognizer):
         if components > 4 * len(_BANK):
             raise ValueError(f"components must be at most {4 * len(_BANK)}; got {components}")
         self.whiten = whiten
-        if not isinstance(reach, Sequence) or len(reach) != 2 or not all(0 <= steps <= 20 for steps in reach):
+        if not isinstance(reach, Sequence) or len(reach) != 2 or not all(steps in range(21) for steps in reach):
             raise ValueError(f"reach must be two numbers of steps (down, across) from 0 to 20; got {reach!r}")
         self.reach = (check_count("reach", reach[0], 0), check_count("reach", reach[1], 0))
         self.mirror = mirror
