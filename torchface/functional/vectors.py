@@ -1,12 +1,25 @@
-"""Faces as vectors of pixels, for the holistic methods."""
+"""Faces as plain pixels: resized, standardised and flattened."""
 
-import torch.nn.functional as F
 from torch import Tensor
 
 from torchface.functional.geometry import resize
 
-FLAT_VARIANCE = 1e-8
-"""Added to a face's variance before dividing by its root, so that a constant face stays zero."""
+
+def z_score(images: Tensor) -> Tensor:
+    """Bring each ``(..., H, W)`` image to mean 0 and variance 1. An image that is flat but for rounding becomes 0.
+
+    Example:
+        >>> import torch
+        >>> z_score(torch.tensor([[[0.0, 255.0]], [[9.0, 9.0]]]))
+        tensor([[[-1.,  1.]],
+        <BLANKLINE>
+                [[ 0.,  0.]]])
+    """
+    mean = images.mean((-2, -1), keepdim=True)
+    centred = images - mean
+    variance = centred.square().mean((-2, -1), keepdim=True)
+    varied = variance > (1e-5 * mean).square() + 1e-20
+    return centred * (variance.where(varied, 1).rsqrt() * varied)
 
 
 def reduced_size(size: tuple[int, int], pixels: int | None) -> tuple[int, int]:
@@ -23,5 +36,5 @@ def reduced_size(size: tuple[int, int], pixels: int | None) -> tuple[int, int]:
 
 def face_vectors(faces: Tensor, size: tuple[int, int], standardize: bool) -> Tensor:
     """Resize ``(B, 1, H, W)`` faces with antialiasing and flatten them, optionally to mean 0 and variance 1 each."""
-    rows = resize(faces, size).flatten(1)
-    return F.layer_norm(rows, rows.shape[1:], eps=FLAT_VARIANCE) if standardize else rows
+    faces = resize(faces, size)
+    return (z_score(faces) if standardize else faces).flatten(1)

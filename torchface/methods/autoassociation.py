@@ -10,7 +10,6 @@ from torch import Tensor
 
 from torchface.functional.gallery import images_per_person
 from torchface.functional.neighbours import safe_root
-from torchface.functional.precision import full_precision
 from torchface.functional.subspace import principal_axes
 from torchface.functional.vectors import face_vectors
 from torchface.methods.checks import check_choice, check_count, check_number
@@ -98,9 +97,7 @@ class AutoassociationNet(Recognizer):
 
     def transform(self, images: Tensor) -> Tensor:
         """The ``(B, hidden)`` outputs of the hidden layer for ``(B, 1 or 3, H, W)`` faces."""
-        images = self._check_probes(images)
-        with full_precision(self.device):
-            return self._by_batch(lambda x: self._layer(self._inputs(self._extract(x)), self.encoder), images, "codes")
+        return self._on_probes(lambda x: self._layer(self._inputs(self._extract(x)), self.encoder), images, "codes")
 
     def _extract(self, faces: Tensor) -> Tensor:
         return face_vectors(faces, self.size, self.standardize)

@@ -12,7 +12,6 @@ from torchface.functional.chunking import in_chunks
 from torchface.functional.gabor import GaborBank
 from torchface.functional.gallery import best_per_person
 from torchface.functional.pairs import score_pairs
-from torchface.functional.precision import full_precision
 from torchface.methods.checks import check_choice, check_count, check_number
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
@@ -104,11 +103,9 @@ class EBGM(Recognizer):
 
     def locate(self, images: Tensor) -> Tensor:
         """The ``(N, L, 2)`` landmarks of ``(N, 1 or 3, H, W)`` faces, in (x, y) pixels."""
-        images, count = self._check_probes(images), self.bunch.shape.shape[1]
-        if len(images) == 0:
-            return self.bunch.shape.new_empty(0, count, 2)
-        with torch.no_grad(), full_precision(self.device):
-            return self._by_batch(lambda faces: self._graphs(faces, self.bunch)[:, 0, :count, :2], images, "landmarks")
+        with torch.no_grad():
+            nodes = self._on_probes(lambda faces: self._graphs(faces, self.bunch)[:, 0, :, :2], images, "landmarks")
+        return nodes[:, : self.bunch.shape.shape[1]].contiguous()
 
     def _learn(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
         _check_landmarks(landmarks, self.image_size)

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from torchface.functional.geometry import resize
-from torchface.functional.precision import full_precision
+from torchface.functional.neighbours import safe_root
 from torchface.functional.subspace import Span
-from torchface.functional.vectors import FLAT_VARIANCE, face_vectors
+from torchface.functional.vectors import face_vectors
 from torchface.methods.checks import check_count, check_number
 from torchface.methods.picture import Picture
 from torchface.methods.settings import check_flag
@@ -65,9 +65,7 @@ class Eigenfaces(Subspace):
 
     def reconstruct(self, images: Tensor) -> Tensor:
         """What the kept components retain of each face (eq. 12): ``(B, 1, H, W)``, on the faces' own scale."""
-        images = self._check_probes(images)
-        with full_precision(self.device):
-            return self._by_batch(self._reconstruct, images, "reconstructing")
+        return self._on_probes(self._reconstruct, images, "reconstructing")
 
     def _weights(self, span: Span, owners: Tensor, people: int) -> Tensor:
         wanted = max(people - 1, 1) if self.components == "people" else self.components
@@ -85,7 +83,7 @@ class Eigenfaces(Subspace):
         if self.standardize:
             pixels = face_vectors(faces, self.face_size, standardize=False)
             level = pixels.mean(1, keepdim=True)
-            rows = level + rows * ((pixels - level).square().mean(1, keepdim=True) + FLAT_VARIANCE).sqrt()
+            rows = level + rows * safe_root((pixels - level).square().mean(1, keepdim=True))
         return resize(rows.unflatten(1, (1, *self.face_size)), self.image_size)
 
     def _pictures(self, faces: Tensor) -> dict[str, Picture]:

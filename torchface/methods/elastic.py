@@ -15,6 +15,7 @@ from torchface.functional.jets import unit_jets
 from torchface.methods.checks import check_choice, check_count, check_number
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
+from torchface.methods.settings import check_flag
 from torchface.methods.splits import Splits
 
 __all__ = ["ElasticMatching"]
@@ -90,9 +91,7 @@ class ElasticMatching(Recognizer):
         self.rounds = check_count("rounds", rounds, 0)
         self.origin = None if origin is None else [check_number("origin", value) for value in _pair("origin", origin)]
         self.extraction = check_choice("extraction", extraction, ("fixed", "automatic"))
-        if not isinstance(saliency, bool):
-            raise ValueError(f"saliency must be true or false; got {saliency!r}")
-        self.saliency = saliency
+        self.saliency = check_flag("saliency", saliency)
         self.sigma = check_number("sigma", sigma, 1, 16)
         self.power = check_number("power", power, 0.1, 1)
         self.seed = check_count("seed", seed, 0)

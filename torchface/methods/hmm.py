@@ -18,7 +18,7 @@ from torchface.functional.hmm import (
     hmm_start,
     hmm_statistics,
 )
-from torchface.functional.standardise import standardise
+from torchface.functional.vectors import z_score
 from torchface.methods.checks import check_count, check_number
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
@@ -116,7 +116,7 @@ class Pseudo2DHMM(Recognizer):
         height, width = faces.shape[2:]
         top, left = int(self.crop * height), int(self.crop * width)
         close = faces[..., top : height - top, left : width - left]
-        return standardise(resize(close, self.size)[:, 0])
+        return z_score(resize(close, self.size)[:, 0])
 
     def _learn(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
         self.shared = self._train_shared(self._training_blocks(features[None]))[0]

@@ -10,7 +10,7 @@ from torchface.functional.correlation import correlate, correlation_filter, peak
 from torchface.functional.gallery import images_per_person
 from torchface.functional.geometry import resize
 from torchface.functional.pairs import score_pairs
-from torchface.functional.standardise import standardise
+from torchface.functional.vectors import z_score
 from torchface.methods.checks import check_count, check_number
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
@@ -64,7 +64,7 @@ class MACE(Recognizer):
         return (8, 8)
 
     def _extract(self, faces: Tensor) -> Tensor:
-        return standardise(resize(faces, self.size)[:, 0])
+        return z_score(resize(faces, self.size)[:, 0])
 
     def _model(self, features: Tensor, owners: Tensor, people: int) -> Tensor:
         return self._filters(features, torch.arange(len(features), device=self.device)[None], owners, people)[0]

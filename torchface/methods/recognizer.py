@@ -128,11 +128,7 @@ class Recognizer(Persistent):
 
     def forward(self, probes: Tensor) -> Tensor:
         """Score ``(B, 1 or 3, H, W)`` faces: ``(B, P)``, where column p is ``people[p]`` and higher is more alike."""
-        probes = self._check_probes(probes)
-        if len(probes) == 0:
-            return torch.empty(0, len(self.people), dtype=self.dtype, device=self.device)
-        with full_precision(self.device):
-            return self._by_batch(lambda faces: self._match(self._extract(faces)), probes, "scoring")
+        return self._on_probes(lambda faces: self._match(self._extract(faces)), probes, "scoring")
 
     def predict(self, probes: Tensor) -> list[Label]:
         """The label of the best-scoring person for each probe."""
@@ -290,6 +286,14 @@ class Recognizer(Persistent):
         if images.dtype == torch.uint8:
             faces = faces.div_(255)
         return correct_lighting(faces if self.colour else to_grey(faces), self.lighting)
+
+    def _on_probes(self, stage: Callable[[Tensor], Tensor], probes: Tensor, label: str) -> Tensor:
+        """Check a caller's faces and run a stage on them. No stage has to handle an empty batch."""
+        probes = self._check_probes(probes)
+        with full_precision(self.device):
+            if len(probes) == 0:
+                return self._by_batch(stage, probes.new_zeros(1, *probes.shape[1:]), label)[:0]
+            return self._by_batch(stage, probes, label)
 
     def _by_batch(self, stage: Callable[[Tensor], Tensor], images: Tensor, label: str) -> Tensor:
         """Run a stage on prepared faces, converting no more of them at once than fill the memory budget."""

@@ -7,7 +7,6 @@ from torch import Tensor
 from torchface.functional.chunking import in_chunks
 from torchface.functional.gallery import best_per_person
 from torchface.functional.neighbours import safe_root, squared_distances
-from torchface.functional.precision import full_precision
 from torchface.functional.subspace import Span, rounding_level
 from torchface.functional.vectors import face_vectors, reduced_size
 from torchface.methods.checks import check_choice, check_count
@@ -57,9 +56,7 @@ class Subspace(Recognizer):
 
     def transform(self, images: Tensor) -> Tensor:
         """The ``(B, k)`` codes of ``(B, 1 or 3, H, W)`` faces."""
-        images = self._check_probes(images)
-        with full_precision(self.device):
-            return self._by_batch(lambda faces: (self._extract(faces) - self.mean) @ self.basis.T, images, "codes")
+        return self._on_probes(lambda faces: (self._extract(faces) - self.mean) @ self.basis.T, images, "codes")
 
     def _weights(self, span: Span, owners: Tensor, people: int) -> Tensor:
         """The directions to project onto, as weights of `span`, which may be a batch of training sets."""
