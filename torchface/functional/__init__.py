@@ -1,1 +1,110 @@
-"""Stateless tensor maths with leading batch axes."""
+"""Stateless tensor maths with leading batch axes. Tensors follow their inputs' device and dtype."""
+
+from torchface.functional.blocks import cut_blocks, match_blocks
+from torchface.functional.bunch import Bunch, GraphFitter
+from torchface.functional.chunking import in_chunks, memory_budget
+from torchface.functional.correlation import correlate, correlation_filter, peak_to_sidelobe
+from torchface.functional.dct import block_dct
+from torchface.functional.gabor import STANDARD_BANK, GaborBank, gabor_bands, gabor_jets, gabor_magnitudes, gabor_maps
+from torchface.functional.gallery import best_per_person, mean_per_person
+from torchface.functional.geometry import register, resize, similarity_transform, transform_points
+from torchface.functional.graphs import Grid, deform, energy, extract_templates, node_tables, rigid_match
+from torchface.functional.hmm import (
+    EmbeddedHMM,
+    hmm_estimate,
+    hmm_log_likelihood,
+    hmm_segment,
+    hmm_start,
+    hmm_statistics,
+)
+from torchface.functional.jets import (
+    Displacement,
+    grid_search,
+    grid_similarity,
+    local_search,
+    magnitude_similarity,
+    phase_similarity,
+    predictive_step,
+    unit_jets,
+)
+from torchface.functional.lbp import lbp_codes, lbp_histograms
+from torchface.functional.lighting import clahe, correct_lighting, equalize, tan_triggs, to_grey
+from torchface.functional.neighbours import chi_square_distances, squared_distances
+from torchface.functional.progress import show_progress
+from torchface.functional.regression import kernel_ridge
+from torchface.functional.subspace import (
+    Span,
+    class_scatters,
+    discriminants,
+    graph_scatters,
+    neighbour_graph,
+    principal_axes,
+)
+from torchface.functional.texture import gabor_cells, local_contrast
+from torchface.functional.vectors import face_vectors, z_score
+
+__all__ = [
+    "STANDARD_BANK",
+    "Bunch",
+    "Displacement",
+    "EmbeddedHMM",
+    "GaborBank",
+    "GraphFitter",
+    "Grid",
+    "Span",
+    "best_per_person",
+    "block_dct",
+    "chi_square_distances",
+    "clahe",
+    "class_scatters",
+    "correct_lighting",
+    "correlate",
+    "correlation_filter",
+    "cut_blocks",
+    "deform",
+    "discriminants",
+    "energy",
+    "equalize",
+    "extract_templates",
+    "face_vectors",
+    "gabor_bands",
+    "gabor_cells",
+    "gabor_jets",
+    "gabor_magnitudes",
+    "gabor_maps",
+    "graph_scatters",
+    "grid_search",
+    "grid_similarity",
+    "hmm_estimate",
+    "hmm_log_likelihood",
+    "hmm_segment",
+    "hmm_start",
+    "hmm_statistics",
+    "in_chunks",
+    "kernel_ridge",
+    "lbp_codes",
+    "lbp_histograms",
+    "local_contrast",
+    "local_search",
+    "magnitude_similarity",
+    "match_blocks",
+    "mean_per_person",
+    "memory_budget",
+    "neighbour_graph",
+    "node_tables",
+    "peak_to_sidelobe",
+    "phase_similarity",
+    "predictive_step",
+    "principal_axes",
+    "register",
+    "resize",
+    "rigid_match",
+    "show_progress",
+    "similarity_transform",
+    "squared_distances",
+    "tan_triggs",
+    "to_grey",
+    "transform_points",
+    "unit_jets",
+    "z_score",
+]
