@@ -1,6 +1,7 @@
 """``torchface-predict``: name the faces in photos."""
 
 import logging
+import time
 from collections import Counter, deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -51,9 +52,11 @@ def predict(config: DictConfig) -> None:
 
     table = output_folder() / "predictions.csv"
     header = ["image", "person", "score", "accepted", *(["left", "top", "right", "bottom"] if config.boxes else [])]
+    start = time.perf_counter()
     write_csv(table, header, (row[: len(header)] for row in rows()))
     print(
-        f"photos: {len(paths) - len(errors)}; faces accepted: {tally['accepted']}, rejected: {tally['rejected']}; "
+        f"photos: {len(paths) - len(errors)}, at {len(paths) / (time.perf_counter() - start):.0f} a second; "
+        f"faces accepted: {tally['accepted']}, rejected: {tally['rejected']}; "
         f"photos with no face: {tally['empty']}\nwrote {table}"
     )
     if errors:

@@ -147,7 +147,8 @@ def _hold_out_people(recognizer: Recognizer, enough: float) -> tuple[Tensor, flo
         if sum(map(len, scores)) >= enough:
             break
     best = torch.cat(scores)
-    return best[: len(best) * (len(best) > 1)], 1 - len(best) / (len(scores) * len(owners))
+    share = 1 - len(best) / (len(scores) * len(owners))
+    return best if len(best) > 1 else best[:0], share  # one score shows no spread
 
 
 def _hold_out_photos(recognizer: Recognizer) -> tuple[Tensor, Tensor]:

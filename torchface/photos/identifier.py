@@ -198,7 +198,12 @@ class FaceIdentifier(Persistent):
             return [[frame] for frame in frames], self.template(photos)
         found = detect(self.detector, photos)
         boxes = [
-            list(map(tuple, each.boxes.round().long().clamp(min=0).minimum(torch.tensor(frame[2:] * 2)).tolist()))
+            list(
+                map(
+                    tuple,
+                    each.boxes.round().long().clamp(min=0).minimum(torch.tensor(frame[2:] * 2, device="cpu")).tolist(),
+                )
+            )
             for each, frame in zip(found, frames, strict=True)
         ]
         sources = [photo for photo, each in zip(photos, found, strict=True) for _ in each.boxes]
