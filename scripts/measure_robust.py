@@ -15,13 +15,15 @@ from torchface import RobustFaces
 from torchface.data import ORL, BioID, FaceDataset, YaleB
 from torchface.evaluation import Protocol, draw_splits, evaluate, eye_offsets
 from torchface.evaluation.protocol import number_people, seeded
+from torchface.functional.lighting import blur
 from torchface.photos import Template
 from torchface.photos.locator_training import bioid_half
 from torchface.photos.registration import Faces, register_faces
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "the default": {},
-    "no local contrast": {"contrast": None},
+    "no logarithm": {"logarithm": False},
+    "no balance": {"balance": False},
     "no whitening": {"whiten": False},
     "half the components": {"components": 24},
     "rigid blocks": {"reach": [0, 0]},
@@ -40,6 +42,12 @@ def whole(dataset: FaceDataset) -> Faces:
     return register_faces(dataset, Template(dataset[0][0].shape[1:], eyes=None))
 
 
+def blurred_probes(faces: Faces, protocol: Protocol) -> tuple[Faces, Protocol]:
+    """The same task, with the probes taken from blurred copies of the faces."""
+    images = torch.cat([faces.images, blur(faces.images, 1.2)])
+    return Faces(images, faces.labels * 2, None), protocol._replace(probes=protocol.probes + len(faces.images))
+
+
 def error(faces: Faces, protocol: Protocol, **settings: Any) -> str:
     """The mean error over the splits, in %."""
     return f"{100 * evaluate(RobustFaces(**settings), faces.images, faces.labels, protocol).errors().mean():.2f}"
@@ -52,6 +60,7 @@ def ablation(root: Path) -> None:
     tasks = {
         "BioID": (bioid, draw_splits(bioid.labels, 20, 1, probes_per_person=20)),
         "ORL": (orl, draw_splits(orl.labels, 10, 2)),
+        "ORL blurred": blurred_probes(orl, draw_splits(orl.labels, 5, 2)),
         "ORL frames": (whole(ORL()), draw_splits(orl.labels, 10, 1)),
         "Yale B": (yale, draw_splits(yale.labels, 1, 1, "first")),
     }

@@ -1,5 +1,6 @@
 _target_: torchface.RobustFaces
-contrast: 1.0
+logarithm: true
+balance: true
 components: 48
 whiten: true
 reach: [2, 3]

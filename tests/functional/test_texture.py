@@ -11,7 +11,7 @@ from torchface.functional.texture import (
     cell_patches,
     describe_patches,
     gabor_cells,
-    local_contrast,
+    log_brightness,
     mirror_cells,
     patch_projection,
 )
@@ -23,31 +23,27 @@ def random(*shape, seed=0):
     return torch.rand(*shape, generator=torch.Generator().manual_seed(seed), dtype=torch.float64)
 
 
-def test_local_contrast_equals_scipys_inside_the_image(device):
-    image = random(40, 36)
-    logs = np.log(image.numpy() / image.numpy().mean() + 0.05)
-    detail = logs - gaussian_filter(logs, 1)
-    expected = detail / np.sqrt(gaussian_filter(detail**2, 1) + 1e-3)
-    np.testing.assert_allclose(local_contrast(image.to(device), 1.0).cpu()[8:-8, 8:-8], expected[8:-8, 8:-8], atol=1e-9)
-
-
 @given(st.floats(1e-3, 1e3), st.floats(-2, 0))
-def test_local_contrast_ignores_the_scale_of_the_pixels(scale, offset):
+def test_log_brightness_ignores_the_scale_of_the_pixels(scale, offset):
     image = random(12, 10) + offset
-    torch.testing.assert_close(local_contrast(scale * image, 1.0), local_contrast(image, 1.0))
+    torch.testing.assert_close(log_brightness(scale * image), log_brightness(image))
 
 
-def test_local_contrast_removes_a_side_light(orl):
-    face = orl[0][0, 0].double()
-    lit = face * torch.linspace(0.15, 1, face.shape[1])
-    assert torch.cosine_similarity(local_contrast(lit, 1.0).flatten(), local_contrast(face, 1.0).flatten(), 0) > 0.98
+def test_balance_keeps_a_blur_from_shifting_the_kernels_shares(orl):
+    sharp = orl[0][::50, 0].double() / 255
+    blurred = torch.from_numpy(gaussian_filter(sharp.numpy(), (0, 1, 1)))
+    plain, balanced = (
+        (gabor_cells(sharp, BANK, balance) - gabor_cells(blurred, BANK, balance)).mean((1, 2)).abs().mean()
+        for balance in (False, True)
+    )
+    assert balanced < plain / 4
 
 
 @pytest.mark.parametrize("kernel", [0, 3, 13])
 def test_a_grating_is_strongest_in_its_own_kernel(kernel, device):
     places = torch.cartesian_prod(torch.arange(48.0), torch.arange(40.0)).flip(1).double()
     grating = (places @ BANK.wave_vectors()[kernel]).cos().view(1, 48, 40)
-    assert (gabor_cells(grating.to(device), BANK)[0, 2:-2, 2:-2].argmax(-1) == kernel).all()
+    assert (gabor_cells(grating.to(device), BANK, balance=False)[0, 2:-2, 2:-2].argmax(-1) == kernel).all()
 
 
 def test_mirrored_cells_are_the_cells_of_the_mirrored_image(device):

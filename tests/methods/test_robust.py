@@ -52,9 +52,11 @@ def test_one_image_a_person_is_enough(one_each, orl):
         lambda faces: faces.flip(-1),
         lambda faces: (faces * torch.linspace(0.05, 1, FRAME[1])) ** 2,
         lambda faces: TF.affine(faces, 8, [7, -5], 1.1, [0.0], TF.InterpolationMode.BILINEAR),
+        lambda faces: TF.gaussian_blur(faces, [13, 13], [2.0, 2.0]),
+        lambda faces: faces + 0.05 * torch.randn(faces.shape, generator=torch.Generator().manual_seed(0)),
         lambda faces: faces.index_fill(2, torch.arange(70, 112), 0),
     ],
-    ids=["mirrored", "side light", "misregistered", "half hidden"],
+    ids=["mirrored", "side light", "misregistered", "blurred", "noisy", "half hidden"],
 )
 def test_changes_that_keep_the_name(one_each, change):
     model, faces, labels = one_each
@@ -97,7 +99,14 @@ def test_a_gallery_face_finds_its_blocks_at_home(one_each):
 
 @pytest.mark.parametrize(
     "settings",
-    [{"contrast": None}, {"whiten": False}, {"components": 96}, {"reach": [0, 0]}, {"mirror": False}],
+    [
+        {"logarithm": False},
+        {"balance": False},
+        {"whiten": False},
+        {"components": 96},
+        {"reach": [0, 0]},
+        {"mirror": False},
+    ],
     ids=str,
 )
 def test_each_setting_changes_the_scores_and_keeps_the_names(orl, settings):
@@ -109,7 +118,7 @@ def test_each_setting_changes_the_scores_and_keeps_the_names(orl, settings):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("contrast", 0), ("components", 97), ("reach", 3), ("reach", [1, -1]), ("reach", "ab"), ("ridge", 0)],
+    [("components", 97), ("reach", 3), ("reach", [1, -1]), ("reach", "ab"), ("ridge", 0)],
 )
 def test_bad_settings_are_named(name, value):
     with pytest.raises(ValueError, match=name):

@@ -40,7 +40,7 @@ from torchface.functional.subspace import (
     neighbour_graph,
     principal_axes,
 )
-from torchface.functional.texture import gabor_cells, local_contrast
+from torchface.functional.texture import gabor_cells, log_brightness
 from torchface.functional.vectors import face_vectors, z_score
 
 __all__ = [
@@ -84,8 +84,8 @@ __all__ = [
     "kernel_ridge",
     "lbp_codes",
     "lbp_histograms",
-    "local_contrast",
     "local_search",
+    "log_brightness",
     "magnitude_similarity",
     "match_blocks",
     "mean_per_person",

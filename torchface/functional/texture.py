@@ -9,30 +9,30 @@ from torch import Tensor
 
 from torchface.functional.gabor import GaborBank, gabor_magnitudes
 from torchface.functional.geometry import resize
-from torchface.functional.lighting import blur
 from torchface.functional.subspace import leading_eigenpairs
 
 CELL = 4
 """The side of a cell, in pixels."""
 
 
-def local_contrast(images: Tensor, sigma: float | None) -> Tensor:
-    """The logarithm of ``(..., H, W)`` images, standardised in a Gaussian window of `sigma` pixels unless that is None.
+def log_brightness(images: Tensor) -> Tensor:
+    """``log(pixel / mean + 0.3)`` of ``(..., H, W)`` images. One with negative pixels is lifted until it has none.
 
-    Light multiplies a face by a factor that changes slowly, so its logarithm leaves with the local mean. The scale of
-    the pixels does not matter, and an image with negative pixels is lifted until it has none.
+    Light multiplies a face by a factor that changes slowly. The logarithm makes it a term, which Gabor kernels reject.
     """
     lifted = images - images.amin((-2, -1), keepdim=True).clamp(max=0)
     mean = lifted.mean((-2, -1), keepdim=True)
-    logs = (lifted / mean.where(mean > 0, 1) + 0.05).log()
-    if sigma is None:
-        return logs
-    detail = logs - blur(logs, sigma)
-    return detail * (blur(detail.square(), sigma) + 1e-3).rsqrt()
+    return (lifted / mean.where(mean > 0, 1) + 0.3).log()
 
 
-def gabor_cells(images: Tensor, bank: GaborBank) -> Tensor:
+def gabor_cells(images: Tensor, bank: GaborBank, balance: bool = True) -> Tensor:
     """For each cell of ``(N, H, W)`` images, the logarithm of each kernel's share of the Gabor magnitude.
+
+    Args:
+        images: At least one cell high and wide.
+        bank: The kernels.
+        balance: Whether each kernel's magnitudes are first divided by their mean over the image. That cancels what
+            scales a whole band of frequencies: blur, sharpening, a lower resolution.
 
     Example:
         >>> gabor_cells(torch.rand(2, 96, 80), GaborBank(scales=3)).shape
@@ -40,8 +40,10 @@ def gabor_cells(images: Tensor, bank: GaborBank) -> Tensor:
     """
     height, width = images.shape[-2:]
     magnitudes = gabor_magnitudes(images, bank, CELL // 2, period=(height + 4 * CELL, width + 4 * CELL))
-    pooled = resize(magnitudes, (height // CELL, width // CELL)).permute(0, 2, 3, 1).contiguous()
-    return ((pooled + 1e-4) / (pooled.mean(-1, keepdim=True) + 1e-4) + 0.05).log()
+    pooled = resize(magnitudes, (height // CELL, width // CELL)).permute(0, 2, 3, 1).contiguous() + 1e-4
+    if balance:
+        pooled = pooled / pooled.mean((1, 2), keepdim=True)
+    return (pooled / pooled.mean(-1, keepdim=True) + 0.3).log()
 
 
 def mirror_cells(cells: Tensor, directions: int) -> Tensor:

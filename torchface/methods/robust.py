@@ -16,7 +16,7 @@ from torchface.functional.texture import (
     CELL,
     describe_patches,
     gabor_cells,
-    local_contrast,
+    log_brightness,
     mirror_cells,
     patch_projection,
 )
@@ -36,8 +36,8 @@ _GROUP_IMAGES = 512  # a group's discriminant compares all of its pairs, so grou
 class RobustFaces(Recognizer):
     """The default method: it bears misplaced eyes, harsh light and some pose, and learns from the gallery alone.
 
-    1. A face is resized to 96x80, and its local contrast is evened out.
-    2. It becomes a map of texture descriptors: Gabor magnitudes, projected on the gallery's whitened principal axes.
+    1. A face is resized to 96x80 and reduced to Gabor magnitudes, freed of its lighting and its sharpness.
+    2. Those become a map of texture descriptors, by projection on the gallery's whitened principal axes.
     3. Each of a gallery face's 20 blocks is looked for near its own place in the probe, and in the mirrored probe.
        The similarity of the two faces is the mean of the best cosines.
     4. Kernel ridge regression turns the similarities into scores, discounting what a person shares with others, such
@@ -47,7 +47,8 @@ class RobustFaces(Recognizer):
     matter who was there first.
 
     Args:
-        contrast: The deviation, in pixels, of the window in which contrast is evened out. None leaves it as it is.
+        logarithm: Whether the logarithm of the pixels is filtered, which evens out light.
+        balance: Whether each kernel's magnitudes are taken relative to their mean, which evens out sharpness.
         components: The length of a descriptor, at most 96. Matching takes time in proportion.
         whiten: Whether the components are given equal variance.
         reach: How far a block may move (down, across) either way, in steps of 4 pixels. (0, 0) matches rigidly.
@@ -73,7 +74,8 @@ class RobustFaces(Recognizer):
 
     def __init__(
         self,
-        contrast: float | None = 1.0,
+        logarithm: bool = True,
+        balance: bool = True,
         components: int = 48,
         whiten: bool = True,
         reach: Sequence[int] = (2, 3),
@@ -82,7 +84,8 @@ class RobustFaces(Recognizer):
         lighting: str = "none",
     ) -> None:
         super().__init__(lighting)
-        self.contrast = None if contrast is None else check_number("contrast", contrast, 0.5, 100)
+        self.logarithm = logarithm
+        self.balance = balance
         self.components = check_count("components", components)
         if components > 4 * len(_BANK):
             raise ValueError(f"components must be at most {4 * len(_BANK)}; got {components}")
@@ -97,7 +100,8 @@ class RobustFaces(Recognizer):
 
     def _extract(self, faces: Tensor) -> Tensor:
         def extract(some: Tensor) -> Tensor:
-            return gabor_cells(local_contrast(resize(some, _SIZE)[:, 0], self.contrast), _BANK)
+            images = resize(some, _SIZE)[:, 0]
+            return gabor_cells(log_brightness(images) if self.logarithm else images, _BANK, self.balance)
 
         return in_chunks(extract, faces, row_bytes=len(_BANK) * math.prod(_SIZE) * faces.element_size())
 
@@ -175,12 +179,12 @@ class RobustFaces(Recognizer):
         places, edges = place_blocks(maps[0], self.blocks[0][:, closest].transpose(0, 1), self.reach)
         points = rescale_points(places + 0.5, CELL)  # a patch is centred between two cells
         faces = resize(faces, _SIZE)[:, 0]
-        components = maps[0, 0, ..., :12].movedim(-1, 0)
+        components = maps[0, 0, ..., :11].movedim(-1, 0)
         return {
             "blocks": Picture("Where the best gallery face's blocks were found", faces, captions, points, edges),
             "components": Picture(
-                "The first probe, its local contrast, and its leading learned components",
-                torch.cat([faces[:1], local_contrast(faces[:1], self.contrast), resize(components[None], _SIZE)[0]]),
-                ["probe", "contrast", *(f"component {number + 1}" for number in range(len(components)))],
+                "The first probe, and its leading learned components",
+                torch.cat([faces[:1], resize(components[None], _SIZE)[0]]),
+                ["probe", *(f"component {number + 1}" for number in range(len(components)))],
             ),
         }
