@@ -120,7 +120,7 @@ def _with_margin(threshold: float, recognizer: Recognizer, strangers: int) -> fl
     """
     images = torch.arange(len(recognizer.owners), device="cpu")[None]
     itself = float(recognizer.score_gallery(images, images[:, :: 1 + images.numel() // 64]).amax(2).median())
-    margin = min(0.5, 0.03 + 4 / strangers**2)
+    margin = min(0.5, 0.06 + 4 / strangers**2)
     return threshold + margin * (itself - threshold) if itself > threshold else None
 
 
