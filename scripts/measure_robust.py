@@ -28,7 +28,7 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "half the components": {"components": 24},
     "rigid blocks": {"reach": [0, 0]},
     "no mirror image": {"mirror": False},
-    "no discriminant": {"ridge": 1e6},
+    "no discriminant": {"ridge": None},
 }
 
 

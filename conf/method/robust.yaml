@@ -5,5 +5,5 @@ components: 48
 whiten: true
 reach: [2, 3]
 mirror: true
-ridge: 0.03
+ridge: 0.01
 lighting: none

@@ -2,24 +2,29 @@ import numpy as np
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.kernel_ridge import KernelRidge
+from sklearn.linear_model import Ridge
 
-from torchface.functional.regression import deal_people, kernel_ridge
+from torchface.functional.regression import deal_people, regress_people
 
 
-def test_kernel_ridge_equals_scikit_learns(device):
-    rows = torch.randn(2, 9, 5, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
-    kernels, owners = rows @ rows.mT, torch.tensor([0, 1, 2, 2, 1, 0, 2, 2, 1])
-    weights = kernel_ridge(kernels.to(device), owners.to(device), 3, 0.3).cpu()
-    for kernel, found in zip(kernels, weights, strict=True):
-        expected = KernelRidge(alpha=0.3, kernel="precomputed").fit(kernel.numpy(), np.eye(3)[owners]).dual_coef_
+def test_weights_equal_scikit_learns(device):
+    similarities = torch.rand(2, 9, 9, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    owners = torch.tensor([0, 1, 2, 2, 1, 0, 2, 2, 1])
+    weights = regress_people(similarities.to(device), owners.to(device), 3, 0.3).cpu()
+    for rows, found in zip(similarities, weights, strict=True):
+        expected = Ridge(0.3, fit_intercept=False).fit(rows.numpy(), np.eye(3)[owners]).coef_.T
         np.testing.assert_allclose(found, expected, atol=1e-10)
 
 
-def test_the_rows_of_an_asymmetric_kernel_are_the_probes():
-    kernel = torch.tensor([[1.0, 0.6, 0.1], [0.2, 1.0, 0.3], [0.4, 0.0, 1.0]])
-    scores = kernel @ kernel_ridge(kernel, torch.tensor([1, 0, 1]), 2, 0)
-    torch.testing.assert_close(scores, torch.tensor([[0.0, 1.0], [1.0, 0.0], [0.0, 1.0]]))
+@given(st.floats(0, 2))
+def test_no_eigenvalue_makes_the_weights_large(across):
+    similarities = torch.tensor([[1.0, across], [across, 1.0]])  # has the eigenvalue 1 - across
+    assert regress_people(similarities, torch.tensor([0, 1]), 2, 0.01).abs().max() <= 5
+
+
+def test_no_ridge_averages_each_person():
+    weights = regress_people(torch.eye(3), torch.tensor([1, 0, 1]), 3, None)
+    assert weights.tolist() == [[0, 0.5, 0], [1, 0, 0], [0, 0.5, 0]]
 
 
 @given(st.lists(st.integers(1, 6), min_size=1, max_size=12), st.integers(1, 20))

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 import torch
 import torchvision.transforms.v2.functional as TF
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import Ridge
 
 from tests.configs import small_faces
 from torchface import RobustFaces
 from torchface.data import YaleB
+from torchface.evaluation import draw_splits
 from torchface.functional.blocks import cut_blocks, match_blocks
 from torchface.functional.texture import describe_patches
 from torchface.methods import robust
@@ -38,8 +39,16 @@ def test_scores_are_a_regression_on_plain_similarities(orl, device):
         sum(match_blocks(maps(view), blocks, model.reach)[0] for view in (faces, faces.flip(-1))).cpu().numpy() / 2
         for faces in (images, probes)
     )
-    oracle = LinearRegression(fit_intercept=False).fit(kernel + 0.2 * np.eye(9), np.eye(3).repeat(3, 0))
+    oracle = Ridge(0.2, fit_intercept=False).fit(kernel, np.eye(3).repeat(3, 0))
     np.testing.assert_allclose(model(probes).cpu(), oracle.predict(similarities), atol=5e-3)
+
+
+def test_five_images_a_person_with_similarities_that_are_not_positive_definite(orl):
+    images, labels = orl
+    protocol = draw_splits(labels, runs=2, probes_per_person=2)
+    train, probes = protocol.train[1].tolist(), protocol.probes[1].tolist()
+    model = RobustFaces().fit(images[train], [labels[row] for row in train])
+    assert accuracy(model, images[probes], [labels[row] for row in probes]) >= 0.98
 
 
 def test_one_image_a_person_is_enough(one_each, orl):
@@ -106,6 +115,7 @@ def test_a_gallery_face_finds_its_blocks_at_home(one_each):
         {"components": 96},
         {"reach": [0, 0]},
         {"mirror": False},
+        {"ridge": None},
     ],
     ids=str,
 )

@@ -31,7 +31,7 @@ from torchface.functional.lbp import lbp_codes, lbp_histograms
 from torchface.functional.lighting import clahe, correct_lighting, equalize, tan_triggs, to_grey
 from torchface.functional.neighbours import chi_square_distances, squared_distances
 from torchface.functional.progress import show_progress
-from torchface.functional.regression import kernel_ridge
+from torchface.functional.regression import regress_people
 from torchface.functional.subspace import (
     Span,
     class_scatters,
@@ -81,7 +81,6 @@ __all__ = [
     "hmm_start",
     "hmm_statistics",
     "in_chunks",
-    "kernel_ridge",
     "lbp_codes",
     "lbp_histograms",
     "local_search",
@@ -97,6 +96,7 @@ __all__ = [
     "predictive_step",
     "principal_axes",
     "register",
+    "regress_people",
     "resize",
     "rigid_match",
     "show_progress",

@@ -1,4 +1,4 @@
-"""Kernel ridge regression from faces to the people who own them."""
+"""Ridge regression from similarities to people."""
 
 import math
 
@@ -6,28 +6,35 @@ import torch
 from torch import Tensor
 
 from torchface.functional.gallery import images_per_person
+from torchface.functional.precision import widest_float
 
 
-def kernel_ridge(kernel: Tensor, owners: Tensor, people: int, ridge: float) -> Tensor:
-    """Weights ``(kernel + ridge I)⁻¹ Y``, where row i of Y is 1 for the owner of image i and 0 for everyone else.
+def regress_people(similarities: Tensor, owners: Tensor, people: int, ridge: float | None) -> Tensor:
+    """The W that minimises ``|K W - Y|² + ridge |W|²``, where row i of Y is 1 for the owner of image i and else 0.
+
+    Kernel ridge regression, ``(K + ridge I)⁻¹ Y``, would need a positive semi-definite K. Similarities that take the
+    best of several shifts have negative eigenvalues, which can cancel that ridge.
 
     Args:
-        kernel: ``(..., n, n)``, row i holding the similarities of image i as a probe. It need not be symmetric.
+        similarities: K, ``(..., n, n)``, whose row i holds the similarities of image i as a probe.
         owners: ``(n,)`` each image's person.
         people: The number of people.
-        ridge: Keeps the system regular when images repeat.
+        ridge: The penalty. None learns nothing: the weights then average each person's similarities.
 
     Returns:
         ``(..., n, people)``. A probe's similarities times these are its scores.
 
     Example:
-        >>> kernel_ridge(torch.tensor([[1.0, 0.5], [0.5, 1.0]]), torch.tensor([0, 1]), 2, ridge=0.5)
-        tensor([[ 0.7500, -0.2500],
-                [-0.2500,  0.7500]])
+        >>> regress_people(torch.tensor([[1.0, 0.5], [0.5, 1.0]]), torch.tensor([0, 1]), 2, ridge=0.25)
+        tensor([[ 0.8000, -0.2000],
+                [-0.2000,  0.8000]])
     """
-    regular = kernel + ridge * torch.eye(len(owners), dtype=kernel.dtype, device=kernel.device)
-    targets = kernel.new_zeros(len(owners), people).scatter_(1, owners[:, None], 1)
-    return torch.linalg.solve(regular, targets.expand(*kernel.shape[:-1], people))
+    targets = similarities.new_zeros(len(owners), people).scatter_(1, owners[:, None], 1)
+    if ridge is None:
+        return (targets / targets.sum(0).clamp(min=1)).expand(*similarities.shape[:-1], people)
+    wide = similarities.to(widest_float(similarities.device))
+    regular = wide.mT @ wide + ridge * torch.eye(len(owners), dtype=wide.dtype, device=wide.device)
+    return torch.linalg.solve(regular, wide.mT @ targets.to(wide.dtype)).to(similarities.dtype)
 
 
 def deal_people(owners: Tensor, people: int, images: int) -> tuple[Tensor, ...]:

@@ -1,4 +1,4 @@
-"""RobustFaces: block matching on learned texture descriptors, under a kernel ridge discriminant."""
+"""RobustFaces: block matching on learned texture descriptors, under a ridge discriminant."""
 
 import math
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from torchface.functional.blocks import BLOCK, cut_blocks, match_blocks, place_b
 from torchface.functional.chunking import in_chunks
 from torchface.functional.gabor import GaborBank
 from torchface.functional.geometry import rescale_points, resize
-from torchface.functional.regression import deal_people, kernel_ridge
+from torchface.functional.regression import deal_people, regress_people
 from torchface.functional.texture import (
     CELL,
     describe_patches,
@@ -40,7 +40,7 @@ class RobustFaces(Recognizer):
     2. Those become a map of texture descriptors, by projection on the gallery's whitened principal axes.
     3. Each of a gallery face's 20 blocks is looked for near its own place in the probe, and in the mirrored probe.
        The similarity of the two faces is the mean of the best cosines.
-    4. Kernel ridge regression turns the similarities into scores, discounting what a person shares with others, such
+    4. Ridge regression turns the similarities into scores, discounting what a person shares with others, such
        as a pose or a light. A gallery image scores about 1 for its owner and about 0 for everyone else.
 
     Enrolment and removal learn the axes and the discriminant again from the stored Gabor magnitudes, so it does not
@@ -53,7 +53,7 @@ class RobustFaces(Recognizer):
         whiten: Whether the components are given equal variance.
         reach: How far a block may move (down, across) either way, in steps of 4 pixels. (0, 0) matches rigidly.
         mirror: Whether the mirrored probe is matched too.
-        ridge: Of the regression. A very large one scores a person by the sum of the similarities to their images.
+        ridge: Of the regression. None scores a person by the mean similarity to their images.
         lighting: See `Recognizer`. The method needs none.
 
     Attributes:
@@ -80,7 +80,7 @@ class RobustFaces(Recognizer):
         whiten: bool = True,
         reach: Sequence[int] = (2, 3),
         mirror: bool = True,
-        ridge: float = 0.03,
+        ridge: float | None = 0.01,
         lighting: str = "none",
     ) -> None:
         super().__init__(lighting)
@@ -94,7 +94,7 @@ class RobustFaces(Recognizer):
             raise ValueError(f"reach must be two numbers of steps (down, across) from 0 to 20; got {reach!r}")
         self.reach = (check_count("reach", reach[0], 0), check_count("reach", reach[1], 0))
         self.mirror = mirror
-        self.ridge = check_number("ridge", ridge, 1e-3, 1e6)
+        self.ridge = None if ridge is None else check_number("ridge", ridge, 1e-4, 100)
         self.register_fitted("projection", "weights")
         self.register_buffer("blocks", torch.empty(0), persistent=False)  # larger than the features that give them
 
@@ -126,8 +126,8 @@ class RobustFaces(Recognizer):
         blocks = self._blocks(cells, projection)
         weights = cells.new_empty(*cells.shape[:2], people)
         for group in deal_people(owners, people, _GROUP_IMAGES):
-            kernel = self._similarities(cells[:, group], projection, blocks[:, :, group])
-            weights[:, group] = kernel_ridge(kernel, owners[group], people, self.ridge)
+            similarities = self._similarities(cells[:, group], projection, blocks[:, :, group])
+            weights[:, group] = regress_people(similarities, owners[group], people, self.ridge)
         return projection, blocks, weights
 
     def _similarities(self, cells: Tensor, projection: Tensor, blocks: Tensor) -> Tensor:
