@@ -6,7 +6,8 @@ from torch import Tensor
 
 from torchface.functional.gabor import GaborBank, gabor_jets, gabor_magnitudes, gabor_maps
 from torchface.functional.lighting import to_grey
-from torchface.methods.checks import check_count, check_images
+from torchface.methods.checks import check_images
+from torchface.methods.settings import check_count
 from torchface.serialization import Persistent
 
 

@@ -32,7 +32,7 @@ def test_a_frame_is_resized_as_pillow_does(orl):
     np.testing.assert_allclose(Template((40, 30), None)(orl[0][:1])[0, 0], np.array(expected), atol=1e-5)
 
 
-@pytest.mark.parametrize("template", [Template(), Template().padded(8), Template((60, 90), None)])
+@pytest.mark.parametrize("template", [Template(), Template((96, 80), ((26, 34), (54, 34))), Template((60, 90), None)])
 def test_a_point_is_projected_to_where_its_pixel_goes(template):
     image, eyes = torch.zeros(1, 1, 120, 100), torch.tensor([[[30.0, 45], [68, 53]]])
     image[..., 69:72, 39:42] = 1
@@ -43,7 +43,7 @@ def test_a_point_is_projected_to_where_its_pixel_goes(template):
 
 
 def test_a_margin_adds_context_around_the_same_face(orl, orl_eyes):
-    padded = Template().padded(8)(orl[0][:2], orl_eyes[:2])
+    padded = Template((96, 80), ((26, 34), (54, 34)))(orl[0][:2], orl_eyes[:2])
     torch.testing.assert_close(padded[..., 8:-8, 8:-8], Template()(orl[0][:2], orl_eyes[:2]), atol=1e-4, rtol=0)
 
 

@@ -24,7 +24,7 @@ class Inputs(NamedTuple):
 
     Attributes:
         dataset: With eyes if the template needs them, and then without the photos in which no face was found.
-        template: Padded by the recogniser's margin.
+        template: The frame of the faces.
         detector: None for whole frames.
         recognizer: Not yet fitted.
         key: Changes with anything that `dataset` depends on.
@@ -64,7 +64,6 @@ def assemble(config: DictConfig, dataset: FaceDataset, data_key: str) -> Inputs:
     """Build the parts, filling in the defaults that depend on the data, and find any missing eyes."""
     template = _template(config, dataset)
     recognizer = _recognizer(config.method)
-    template = template.padded(recognizer.margin)
     eyes = template.eye_fractions or dataset.nominal_eyes
     if eyes and "eyes" in config.method and config.method.eyes is None:
         recognizer = _recognizer(config.method, eyes=[list(eye) for eye in eyes])

@@ -22,7 +22,7 @@ from torchface.evaluation.collection import PUBLISHED, UNION, Union, probe_group
 from torchface.evaluation.protocol import seeded
 from torchface.files import write_json, write_text
 from torchface.functional.progress import show_progress
-from torchface.methods.checks import check_count, check_number
+from torchface.methods.settings import check_count, check_number
 from torchface.photos import FaceIdentifier, Faces
 from torchface.photos.calibration import Calibration
 from torchface.report import results
@@ -165,11 +165,10 @@ def _evaluate(inputs: Inputs, faces: Faces, protocol: Protocol) -> results.Outco
     groups = {name: mask for name, mask in probe_groups(inputs.dataset).items() if mask[protocol.probes[0]].any()}
     sample, eyes = None, None
     if inputs.template.eyes is not None and in_sweep():
-        margin, (height, width) = inputs.recognizer.margin, inputs.template.size
         rows = [row for row, label in enumerate(faces.labels) if label == faces.labels[0]]
         rows = rows[:: max(1, len(rows) // _SAMPLE_FACES)][:_SAMPLE_FACES]
-        sample = (faces.images[rows, 0, margin : height - margin, margin : width - margin] * 255).round().byte()
-        eyes = torch.tensor(inputs.template.eyes) - margin
+        sample = (faces.images[rows, 0] * 255).round().byte()
+        eyes = torch.tensor(inputs.template.eyes)
     return results.Outcome(evaluation, groups, getattr(inputs.dataset, "light_angles", None), sample, eyes)
 
 

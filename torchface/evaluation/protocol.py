@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from torchface.functional.chunking import in_chunks
-from torchface.methods.checks import Labels, check_choice, check_count, check_labels, sort_people
+from torchface.methods.checks import Labels, check_labels, sort_people
+from torchface.methods.settings import check_choice, check_count
 
 MAX_DRAWS = 10**8
 """The most runs times images in one protocol."""

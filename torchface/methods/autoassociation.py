@@ -12,10 +12,9 @@ from torchface.functional.gallery import images_per_person
 from torchface.functional.neighbours import safe_root
 from torchface.functional.subspace import principal_axes
 from torchface.functional.vectors import face_vectors
-from torchface.methods.checks import check_choice, check_count, check_number
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
-from torchface.methods.settings import check_flag, check_size
+from torchface.methods.settings import check_choice, check_count, check_flag, check_number, check_size
 
 __all__ = ["AutoassociationNet"]
 

@@ -1,6 +1,6 @@
-"""What a recogniser accepts: images, labels, landmarks, splits and settings."""
+"""What a recogniser accepts: images, labels, landmarks and splits."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -97,25 +97,3 @@ def check_indices(name: str, indices: Tensor, count: int) -> Tensor:
     if indices.min() < 0 or indices.max() >= count:
         raise ValueError(f"{name} must number the images from 0 to {count - 1}")
     return indices.long()
-
-
-def check_choice(name: str, value: str, choices: Collection[str]) -> str:
-    """Return a setting that is one of `choices`."""
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
-    return value
-
-
-def check_count(name: str, value: int, least: int = 1) -> int:
-    """Return a setting that is a whole number, `least` or more."""
-    if isinstance(value, bool) or not isinstance(value, int) or value < least:
-        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}")
-    return value
-
-
-def check_number(name: str, value: float, least: float = 0, most: float = 1e30) -> float:
-    """Return a setting that lies from `least` to `most`."""
-    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
-        limits = f"from {least:g} to {most:g}" if most < 1e30 else f"of at least {least:g}"
-        raise ValueError(f"{name} must be a number {limits}; got {value!r}")
-    return value

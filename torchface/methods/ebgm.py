@@ -12,9 +12,9 @@ from torchface.functional.chunking import in_chunks
 from torchface.functional.gabor import GaborBank
 from torchface.functional.gallery import best_per_person
 from torchface.functional.pairs import score_pairs
-from torchface.methods.checks import check_choice, check_count, check_number
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
+from torchface.methods.settings import check_choice, check_count, check_number
 from torchface.methods.splits import Splits
 
 __all__ = ["EBGM"]

@@ -7,9 +7,8 @@ from torchface.functional.geometry import resize
 from torchface.functional.neighbours import safe_root
 from torchface.functional.subspace import Span
 from torchface.functional.vectors import face_vectors
-from torchface.methods.checks import check_count, check_number
 from torchface.methods.picture import Picture
-from torchface.methods.settings import check_flag
+from torchface.methods.settings import check_count, check_flag, check_number
 from torchface.methods.subspace import Subspace
 
 __all__ = ["Eigenfaces"]

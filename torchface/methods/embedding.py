@@ -13,10 +13,9 @@ from torchface.functional.geometry import resize
 from torchface.functional.lighting import to_grey
 from torchface.functional.neighbours import safe_root, squared_distances
 from torchface.methods.backbones import TorchvisionBackbone
-from torchface.methods.checks import check_choice, check_count
 from torchface.methods.nearest import NearestImage
 from torchface.methods.picture import Picture
-from torchface.methods.settings import check_size
+from torchface.methods.settings import check_choice, check_count, check_size
 
 __all__ = ["Embedding"]
 

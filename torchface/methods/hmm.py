@@ -19,10 +19,9 @@ from torchface.functional.hmm import (
     hmm_statistics,
 )
 from torchface.functional.vectors import z_score
-from torchface.methods.checks import check_count, check_number
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
-from torchface.methods.settings import check_flag, check_size
+from torchface.methods.settings import check_count, check_flag, check_number, check_size
 from torchface.methods.splits import Splits
 
 __all__ = ["Pseudo2DHMM"]

@@ -4,8 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torchface.functional.subspace import Span, discriminants, graph_scatters, neighbour_graph
-from torchface.methods.checks import check_choice, check_count, check_number
-from torchface.methods.settings import check_flag
+from torchface.methods.settings import check_choice, check_count, check_flag, check_number
 from torchface.methods.subspace import Subspace
 
 __all__ = ["Laplacianfaces"]

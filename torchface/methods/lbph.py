@@ -7,10 +7,9 @@ from torch import Tensor
 
 from torchface.functional.lbp import lbp_codes, lbp_histograms
 from torchface.functional.neighbours import chi_square_distances
-from torchface.methods.checks import check_choice, check_count, check_number
 from torchface.methods.nearest import NearestImage
 from torchface.methods.picture import Picture
-from torchface.methods.settings import check_flag, check_size
+from torchface.methods.settings import check_choice, check_count, check_flag, check_number, check_size
 
 __all__ = ["LBPH"]
 

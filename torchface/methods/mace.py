@@ -11,10 +11,9 @@ from torchface.functional.gallery import images_per_person
 from torchface.functional.geometry import resize
 from torchface.functional.pairs import score_pairs
 from torchface.functional.vectors import z_score
-from torchface.methods.checks import check_count, check_number
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
-from torchface.methods.settings import check_flag, check_size
+from torchface.methods.settings import check_count, check_flag, check_number, check_size
 from torchface.methods.splits import Splits
 
 __all__ = ["MACE"]

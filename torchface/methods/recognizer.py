@@ -14,6 +14,7 @@ from torchface.functional.precision import full_precision
 from torchface.methods import checks
 from torchface.methods.checks import Label, Labels, NotFittedError
 from torchface.methods.picture import Picture
+from torchface.methods.settings import check_choice
 from torchface.methods.splits import Splits, arrange_splits
 from torchface.serialization import Persistent, from_json_tensor, to_json_tensor
 
@@ -48,9 +49,6 @@ class Recognizer(Persistent):
     colour: ClassVar[bool] = False
     """Whether `_extract` takes colour images as they are, instead of grey ones."""
 
-    margin: ClassVar[int] = 0
-    """Pixels of context that the method wants around the face template."""
-
     differentiable: ClassVar[bool] = True
     """Whether the scores have a gradient with respect to the probe."""
 
@@ -61,7 +59,7 @@ class Recognizer(Persistent):
 
     def __init__(self, lighting: str = "none") -> None:
         super().__init__()
-        self.lighting = checks.check_choice("lighting", lighting, LIGHTING)
+        self.lighting = check_choice("lighting", lighting, LIGHTING)
         self.people: list[Label] = []
         self.image_size = (0, 0)
         self._peak = 0.0
@@ -183,10 +181,6 @@ class Recognizer(Persistent):
         """Features of ``(B, 1, H, W)`` float faces, a row each. By default, the faces themselves."""
         return faces
 
-    def _extract_gallery(self, faces: Tensor) -> Tensor:
-        """The features that are stored. A method that stores more than a probe needs also has its `_score_splits`."""
-        return self._extract(faces)
-
     def _learn(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
         """Set the buffers that all people share. They stay as they are until the next `fit`."""
 
@@ -250,7 +244,7 @@ class Recognizer(Persistent):
             self._take_format(images)
         if landmarks is not None:
             landmarks = checks.check_landmarks(landmarks, len(images)).to(self.device, self.dtype, copy=True)
-        features = self._by_batch(self._extract_gallery, images, "features")
+        features = self._by_batch(self._extract, images, "features")
         if features.untyped_storage().data_ptr() == images.untyped_storage().data_ptr():
             features = features.clone()  # the caller may go on to change the images
         return features, names, landmarks

@@ -20,9 +20,9 @@ from torchface.functional.texture import (
     mirror_cells,
     patch_projection,
 )
-from torchface.methods.checks import check_count, check_number
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
+from torchface.methods.settings import check_count, check_flag, check_number
 from torchface.methods.splits import Splits
 
 __all__ = ["RobustFaces"]
@@ -84,16 +84,16 @@ class RobustFaces(Recognizer):
         lighting: str = "none",
     ) -> None:
         super().__init__(lighting)
-        self.logarithm = logarithm
-        self.balance = balance
+        self.logarithm = check_flag("logarithm", logarithm)
+        self.balance = check_flag("balance", balance)
         self.components = check_count("components", components)
         if components > 4 * len(_BANK):
             raise ValueError(f"components must be at most {4 * len(_BANK)}; got {components}")
-        self.whiten = whiten
+        self.whiten = check_flag("whiten", whiten)
         if not isinstance(reach, Sequence) or len(reach) != 2 or not all(steps in range(21) for steps in reach):
             raise ValueError(f"reach must be two numbers of steps (down, across) from 0 to 20; got {reach!r}")
         self.reach = (check_count("reach", reach[0], 0), check_count("reach", reach[1], 0))
-        self.mirror = mirror
+        self.mirror = check_flag("mirror", mirror)
         self.ridge = None if ridge is None else check_number("ridge", ridge, 1e-4, 100)
         self.register_fitted("projection", "weights")
         self.register_buffer("blocks", torch.empty(0), persistent=False)  # larger than the features that give them

@@ -1,8 +1,30 @@
-"""Checks of settings that are not single numbers."""
+"""Checks of settings. Each returns the value, so that a constructor checks and keeps it in one line."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from torchface.methods.checks import MAX_PIXELS, check_count
+from torchface.methods.checks import MAX_PIXELS
+
+
+def check_choice(name: str, value: str, choices: Collection[str]) -> str:
+    """Return a setting that is one of `choices`."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(choices)}; got {value!r}")
+    return value
+
+
+def check_count(name: str, value: int, least: int = 1) -> int:
+    """Return a setting that is a whole number, `least` or more."""
+    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}")
+    return value
+
+
+def check_number(name: str, value: float, least: float = 0, most: float = 1e30) -> float:
+    """Return a setting that lies from `least` to `most`."""
+    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
+        limits = f"from {least:g} to {most:g}" if most < 1e30 else f"of at least {least:g}"
+        raise ValueError(f"{name} must be a number {limits}; got {value!r}")
+    return value
 
 
 def check_flag(name: str, value: bool) -> bool:

@@ -9,10 +9,9 @@ from torchface.functional.gallery import best_per_person
 from torchface.functional.neighbours import safe_root, squared_distances
 from torchface.functional.subspace import Span, rounding_level
 from torchface.functional.vectors import face_vectors, reduced_size
-from torchface.methods.checks import check_choice, check_count
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
-from torchface.methods.settings import check_flag
+from torchface.methods.settings import check_choice, check_count, check_flag
 from torchface.methods.splits import Splits
 
 _LARGEST_GRAM = 2**27  # entries that splits may share; past it they are fitted one by one

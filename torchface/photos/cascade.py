@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from torchface.functional.geometry import eye_distance, rescale_points, transform_points
-from torchface.methods.checks import check_count
+from torchface.methods.settings import check_count
 from torchface.photos.detection import Detections, boxes_around, eyes_within
 from torchface.photos.locator import WEIGHTS, EyeLocator
 from torchface.serialization import Persistent, load

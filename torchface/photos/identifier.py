@@ -12,7 +12,8 @@ from torch import Tensor
 import torchface
 from torchface.data import FaceDataset
 from torchface.methods import Recognizer
-from torchface.methods.checks import Label, Labels, check_count, check_labels, check_number
+from torchface.methods.checks import Label, Labels, check_labels
+from torchface.methods.settings import check_count, check_number
 from torchface.photos.calibration import Calibration, calibrate
 from torchface.photos.cascade import CascadeDetector
 from torchface.photos.detection import Detector, detect
@@ -22,6 +23,8 @@ from torchface.photos.template import Template
 from torchface.serialization import Persistent, from_json_tensor, to_json_tensor
 
 _log = logging.getLogger(__name__)
+
+Box = tuple[int, int, int, int]
 
 _BLANK = 4 / 255
 """A face whose pixels span less than this shows nobody, whatever it scores."""
@@ -37,7 +40,7 @@ class Match(NamedTuple):
         accepted: Whether this is the face's best candidate and reaches the threshold. If not, do not use the name.
     """
 
-    box: tuple[int, int, int, int]
+    box: Box
     person: Label
     score: float
     accepted: bool
@@ -50,8 +53,7 @@ class FaceIdentifier(Persistent):
 
     Args:
         recognizer: Any method, fitted on faces in `template` or not yet fitted. By default, `RobustFaces`.
-        template: By default the face template, with the margin that the recogniser wants. With a whole-frame
-            template, each photo is taken to be one face.
+        template: By default the face template. With a whole-frame template, each photo is taken to be one face.
         detector: Finds the eyes for the template: a `Detector`, by default a `CascadeDetector`.
         far: The share of strangers' photos that may be accepted as anyone.
 
@@ -73,7 +75,7 @@ class FaceIdentifier(Persistent):
     ) -> None:
         super().__init__()
         self.recognizer: Recognizer = torchface.RobustFaces() if recognizer is None else recognizer
-        self.template = Template().padded(self.recognizer.margin) if template is None else template
+        self.template = Template() if template is None else template
         if self.recognizer.people and self.recognizer.image_size != self.template.size:
             raise ValueError(
                 f"the recogniser was fitted on faces of {self.recognizer.image_size}, "
@@ -191,21 +193,13 @@ class FaceIdentifier(Persistent):
         saved = from_json_tensor(state)
         self._calibration = saved and Calibration(**saved)
 
-    def _find(self, photos: list[Tensor]) -> tuple[list[list[tuple[int, int, int, int]]], Tensor]:
+    def _find(self, photos: list[Tensor]) -> tuple[list[list[Box]], Tensor]:
         """Each photo's boxes, the largest first, and all their faces in the template."""
         frames = [(0, 0, photo.shape[2], photo.shape[1]) for photo in photos]
         if self.detector is None:
             return [[frame] for frame in frames], self.template(photos)
         found = detect(self.detector, photos)
-        boxes = [
-            list(
-                map(
-                    tuple,
-                    each.boxes.round().long().clamp(min=0).minimum(torch.tensor(frame[2:] * 2, device="cpu")).tolist(),
-                )
-            )
-            for each, frame in zip(found, frames, strict=True)
-        ]
+        boxes = [_within(each.boxes, frame) for each, frame in zip(found, frames, strict=True)]
         sources = [photo for photo, each in zip(photos, found, strict=True) for _ in each.boxes]
         return boxes, self.template(sources, torch.cat([each.eyes for each in found]))
 
@@ -235,3 +229,8 @@ class FaceIdentifier(Persistent):
         if not any(counts):
             raise ValueError(f"found no face in any of the {len(given)} photos")
         return torch.cat(largest), [name for name, count in zip(names, counts, strict=True) if count], None
+
+
+def _within(boxes: Tensor, frame: Box) -> list[Box]:
+    """``(K, 4)`` boxes as whole pixels, cut to the frame."""
+    return [tuple(box) for box in boxes.round().clamp(min=0).minimum(boxes.new_tensor(frame[2:] * 2)).long().tolist()]

@@ -17,7 +17,8 @@ from torchface.functional.geometry import (
     transform_points,
 )
 from torchface.functional.lighting import to_grey
-from torchface.methods.checks import MAX_PIXELS, check_count, check_number
+from torchface.methods.checks import MAX_PIXELS
+from torchface.methods.settings import check_count, check_number
 from torchface.serialization import Persistent
 
 _LARGE = 2**19
@@ -52,12 +53,6 @@ class Template(Persistent):
     def eye_fractions(self) -> tuple[tuple[float, float], ...] | None:
         """`eyes` as (x, y) fractions of the frame, which is how the graph methods take them."""
         return self.eyes and tuple((x / self.size[1], y / self.size[0]) for x, y in self.eyes)
-
-    def padded(self, margin: int) -> "Template":
-        """The template with `margin` more pixels of context on every side. A whole frame has none to give."""
-        if self.eyes is None:
-            return self
-        return Template([side + 2 * margin for side in self.size], [(x + margin, y + margin) for x, y in self.eyes])
 
     def forward(self, images: Tensor | Sequence[Tensor], eyes: Tensor | None = None) -> Tensor:
         """Register faces.

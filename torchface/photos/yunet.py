@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from torchface.functional.geometry import rescale_points, resize
-from torchface.methods.checks import check_count, check_number
+from torchface.methods.settings import check_count, check_number
 from torchface.photos.detection import Detections
 from torchface.serialization import Persistent
 
