@@ -18,6 +18,10 @@ GPU_BUDGET = 4 * 2**30
 
 _BUDGET: ContextVar[int | None] = ContextVar("memory_budget", default=None)
 
+# glibc hands freed memory back to the system unless it has seen a larger block freed, so every chunk would fault its
+# pages in again. Freeing one untouched block, just under the 32 MiB that glibc takes notice of, prevents that.
+np.empty(31 * 2**20, np.uint8)
+
 
 @contextmanager
 def memory_budget(size: int) -> Iterator[None]:
