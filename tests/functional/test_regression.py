@@ -33,5 +33,5 @@ def test_groups_share_out_the_images_and_keep_people_whole(counts, images):
     groups = deal_people(owners, len(counts), images)
     assert sorted(torch.cat(groups).tolist()) == list(range(len(owners)))
     assert sum(len(owners[group].unique()) for group in groups) == len(counts)
-    assert all(len(group) for group in groups)
-    assert len(groups) == len(counts) or len(groups) * images >= len(owners)
+    assert all(len(owners[group].unique()) >= min(4, len(counts)) for group in groups)
+    assert len(groups) >= len(counts) // 4 or len(groups) * images >= len(owners)

@@ -95,6 +95,13 @@ def test_a_large_gallery_is_solved_in_groups(orl, monkeypatch):
     assert accuracy(model, *small_faces(orl, 12, 2, first=3, size=FRAME)) >= 0.95
 
 
+def test_few_people_with_many_images_stay_in_one_group(orl, monkeypatch):
+    gallery, strangers = small_faces(orl, 3, 4), small_faces(orl, 8, 1)[0][3:]
+    expected = RobustFaces().fit(*gallery)(strangers)
+    monkeypatch.setattr(robust, "_GROUP_IMAGES", 8)
+    torch.testing.assert_close(RobustFaces().fit(*gallery)(strangers), expected)
+
+
 def test_a_model_file_leaves_out_the_blocks(one_each):
     assert "blocks" not in one_each[0].state_dict()
 

@@ -8,6 +8,8 @@ from torch import Tensor
 from torchface.functional.gallery import images_per_person
 from torchface.functional.precision import widest_float
 
+_GROUP_PEOPLE = 4
+
 
 def regress_people(similarities: Tensor, owners: Tensor, people: int, ridge: float | None) -> Tensor:
     """The W that minimises ``|K W - Y|² + ridge |W|²``, where row i of Y is 1 for the owner of image i and else 0.
@@ -38,12 +40,14 @@ def regress_people(similarities: Tensor, owners: Tensor, people: int, ridge: flo
 
 
 def deal_people(owners: Tensor, people: int, images: int) -> tuple[Tensor, ...]:
-    """Deal people in turn into groups of about `images` images at most, and return each group's image numbers.
+    """Deal people in turn into groups of about `images` images, and return each group's image numbers.
+
+    A group grows past that to hold four people. Someone regressed against nobody would score high for any face.
 
     Example:
-        >>> deal_people(torch.tensor([0, 0, 1, 1, 2, 2]), 3, images=4)
-        (tensor([0, 1, 4, 5]), tensor([2, 3]))
+        >>> deal_people(torch.arange(9), 9, images=2)
+        (tensor([0, 2, 4, 6, 8]), tensor([1, 3, 5, 7]))
     """
-    count = min(people, math.ceil(len(owners) / images))
+    count = max(1, min(people // _GROUP_PEOPLE, math.ceil(len(owners) / images)))
     groups = owners % count
     return groups.argsort(stable=True).split(images_per_person(groups, count).tolist())
