@@ -1,3 +1,4 @@
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -14,3 +15,9 @@ def test_it_is_a_matrix_product(count, groups, depth, outputs):
     torch.testing.assert_close(
         wide_product(rows, tables), torch.einsum("ngd,gmd->ngm", rows, tables), atol=1e-4, rtol=0
     )
+
+
+@pytest.mark.parametrize("table", [(5, 4), (3, 5, 4)])
+def test_no_convolution_runs_off_the_cpu(table, monkeypatch):
+    monkeypatch.delattr(torch.nn.functional, "conv2d")
+    assert wide_product(torch.empty(7, 3, 4, device="meta"), torch.empty(table, device="meta")).shape == (7, 3, 5)
