@@ -27,6 +27,10 @@ def test_uniform_histograms_hold_scikit_images_counts(device):
     np.testing.assert_allclose(np.sort(found), np.sort(expected), atol=1e-7)  # the bins are numbered differently
 
 
+def test_uint8_gives_float_histograms(orl):
+    torch.testing.assert_close(lbp_histograms(orl[0][0]), lbp_histograms(orl[0][0] / 255))
+
+
 @given(st.floats(1e-3, 1e3), st.integers(1, 3), st.integers(0, 99))
 def test_ties_survive_any_pixel_scale(scale, radius, seed):
     image = (noise(12, 12, seed=seed) % 3 + 100).float()

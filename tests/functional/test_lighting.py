@@ -25,6 +25,14 @@ def test_grey_is_opencvs():
     np.testing.assert_allclose(to_grey(colour)[0], expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("function", [to_grey, equalize, clahe])
+def test_uint8_is_divided_by_255_and_other_integers_are_refused(function, orl):
+    colour = orl[0][:30:10, 0]
+    torch.testing.assert_close(function(colour), function(colour / 255))
+    with pytest.raises(ValueError, match="uint8 or floating point"):
+        function(colour.int())
+
+
 def test_equalize_gives_each_pixel_its_rank(face, device):
     ranks = stats.rankdata(face.numpy(), "max").reshape(face.shape) / face.numel()
     np.testing.assert_allclose(equalize(face.to(device) / 255).cpu(), ranks, atol=1e-6)

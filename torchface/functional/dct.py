@@ -6,12 +6,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from torchface.functional.geometry import to_float
+from torchface.functional.precision import full_precision
+
 
 def block_dct(images: Tensor, block: int, stride: int, coefficients: int) -> Tensor:
     """The first coefficients, in JPEG's zigzag order, of the orthonormal 2-D DCT-II of every block.
 
     Args:
-        images: ``(..., H, W)`` float images.
+        images: ``(..., H, W)``. uint8 is divided by 255.
         block: The side of a block, in pixels.
         stride: The step between blocks, in pixels.
         coefficients: How many to keep, the DC term being the first. 3, 6, 10 and 15 are whole diagonals.
@@ -25,8 +28,10 @@ def block_dct(images: Tensor, block: int, stride: int, coefficients: int) -> Ten
     """
     if not 1 <= coefficients <= block * block:
         raise ValueError(f"a block of {block} x {block} has 1 to {block * block} coefficients; got {coefficients}")
+    images = to_float(images)
     basis = _basis(block, coefficients).to(images)
-    maps = F.conv2d(images.reshape(-1, 1, *images.shape[-2:]), basis[:, None], stride=stride)
+    with full_precision(images.device):
+        maps = F.conv2d(images.reshape(-1, 1, *images.shape[-2:]), basis[:, None], stride=stride)
     return maps.view(*images.shape[:-2], *maps.shape[1:]).movedim(-3, -1)
 
 

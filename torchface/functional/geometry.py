@@ -49,7 +49,11 @@ def rescale_points(points: Tensor, factor: Tensor | float) -> Tensor:
 
 def to_float(images: Tensor) -> Tensor:
     """uint8 images as floats in 0..1; float images pass through."""
-    return images.float().div_(255) if images.dtype == torch.uint8 else images
+    if images.is_floating_point():
+        return images
+    if images.dtype != torch.uint8:
+        raise ValueError(f"images must be uint8 or floating point, got {images.dtype}")
+    return images.float().div_(255)
 
 
 def resize(images: Tensor, size: tuple[int, int]) -> Tensor:

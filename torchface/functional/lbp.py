@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from torchface.functional.chunking import in_chunks
+from torchface.functional.geometry import to_float
 
 _TIE = 2e-6  # a sample this close to the centre, relatively, is equal to it but for rounding
 
@@ -68,7 +69,7 @@ def lbp_histograms(
     As in OpenCV, the cells are equal and start at the top left, and the few pixels left over are not counted.
 
     Args:
-        images: ``(B, H, W)`` floats.
+        images: ``(B, H, W)``, float or uint8.
         radius: See `lbp_codes`.
         neighbours: See `lbp_codes`.
         grid: The number of cells, as (rows, columns).
@@ -77,6 +78,7 @@ def lbp_histograms(
     Returns:
         ``(B, rows * columns, bins)`` histograms, each summing to 1.
     """
+    images = to_float(images)
     rows, columns = grid
     tall, wide = (images.shape[1] - 2 * radius) // rows, (images.shape[2] - 2 * radius) // columns
     bins = neighbours * (neighbours - 1) + 3 if uniform else 2**neighbours

@@ -1,4 +1,4 @@
-"""Lighting corrections for non-negative ``(..., C, H, W)`` float images.
+"""Lighting corrections for non-negative ``(..., C, H, W)`` images, float or uint8. The results are floats.
 
 Each image plane is corrected on its own and relative to its brightest pixel, so neither the rest of the batch nor
 the scale of the pixels (0..1 or 0..255) changes the result.
@@ -8,13 +8,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from torchface.functional.geometry import to_float
+
 LIGHTING = ("none", "equalize", "clahe", "tan_triggs")
 
 _LEVELS = 256
 
 
 def to_grey(images: Tensor) -> Tensor:
-    """Luma (ITU-R BT.601) of ``(..., 3, H, W)`` float images; grey images pass through."""
+    """Luma (ITU-R BT.601) of ``(..., 3, H, W)`` images; grey images pass through. uint8 is divided by 255."""
+    images = to_float(images)
     if images.shape[-3] == 1:
         return images
     red, green, blue = images.split(1, -3)
@@ -36,6 +39,7 @@ def equalize(images: Tensor) -> Tensor:
         tensor([[[0.2500, 0.5000],
                  [0.7500, 1.0000]]])
     """
+    images = to_float(images)
     levels = _levels(images).flatten(-2)
     shares = _count(levels, _LEVELS).cumsum(-1).to(images.dtype) / levels.shape[-1]
     return shares.gather(-1, levels).view(images.shape)
@@ -49,6 +53,7 @@ def clahe(images: Tensor, clip: float = 2.0, tiles: int = 8) -> Tensor:
         clip: A tile's histogram is cut at this multiple of its mean, and the excess is spread over all levels.
         tiles: Tiles along each side. A pixel blends the equalisations of the four nearest.
     """
+    images = to_float(images)
     height, width = images.shape[-2:]
     down, across = min(tiles, height), min(tiles, width)
     levels = _levels(images).reshape(-1, height, width)
