@@ -126,6 +126,13 @@ class TestInputs:
         assert case.model.predict(case.probes[:0]) == []
         with pytest.raises(ValueError, match="at least one image"):
             case.fresh().fit(case.images[:0], [])
+        with pytest.raises(ValueError, match="at least one probe"):
+            case.model.pictures(case.probes[:0])
+
+    def test_labels_may_be_any_iterable_with_an_order(self, case):
+        assert case.copy().enroll(case.probes[:2], iter(["bob", "ann"])).people[-2:] == ["ann", "bob"]
+        with pytest.raises(ValueError, match="order of the images"):
+            case.fresh().fit(case.probes, set(case.truth))
 
     def test_every_image_twice(self, case):
         model = case.fresh().fit(case.images.repeat(2, 1, 1, 1), case.labels * 2)
@@ -250,6 +257,14 @@ class TestPersistence:
         assert model(case.probes).dtype == torch.float64
         assert model.predict(case.probes) == case.model.predict(case.probes)
         assert not [k for part in model.modules() for k, v in vars(part).items() if isinstance(v, torch.Tensor)]
+
+    def test_half_precision_works_or_is_refused(self, case):
+        model = case.copy().bfloat16()
+        if model.half_precision:
+            assert model(case.probes).isfinite().all()
+        else:
+            with pytest.raises(ValueError, match="needs float32 or float64"):
+                model(case.probes)
 
 
 class TestPipelines:

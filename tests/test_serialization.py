@@ -1,6 +1,7 @@
 import json
 import pickle
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -35,6 +36,24 @@ def test_labels_come_back_unchanged(model, path):
 def test_double_precision_is_kept(model, path, orl):
     model.double().save(path)
     assert torch.equal(torchface.load(path)(orl[0][:2]), model(orl[0][:2]))
+
+
+def test_a_model_loaded_in_inference_mode_has_a_gradient(path, orl):
+    with torch.inference_mode():
+        loaded = torchface.load(path)
+    probe = (orl[0][:1] / 255).requires_grad_()
+    assert torch.autograd.grad(loaded(probe).max(), probe)[0].any()
+
+
+def test_numpys_numbers_serve_as_settings(tmp_path):
+    count, number = np.int64(3), np.float32(2.5)
+    for model in (
+        torchface.Eigenfaces(count),
+        torchface.Fisherfaces(count, number, count),
+        torchface.GaborJets(count, sigma=number),
+    ):
+        model.save(tmp_path / "model")
+        assert torchface.load(tmp_path / "model").settings() == model.settings()
 
 
 def test_a_loaded_model_does_not_lean_on_its_file(model, path, orl):

@@ -2,12 +2,13 @@
 
 import math
 
+import torch
 from torch import Tensor
 
 from torchface.functional.gabor import GaborBank, gabor_jets, gabor_magnitudes, gabor_maps
 from torchface.functional.lighting import to_grey
 from torchface.methods.checks import check_images
-from torchface.methods.settings import check_count
+from torchface.methods.settings import check_count, check_flag, check_number
 from torchface.serialization import Persistent
 
 
@@ -28,7 +29,6 @@ class GaborJets(Persistent):
         ``(N, K, ceil(H / stride), ceil(W / stride))``; with ``(L, 2)`` or ``(N, L, 2)`` points, ``(N, L, K)``.
 
     Example:
-        >>> import torch
         >>> faces = torch.rand(3, 1, 80, 64)
         >>> GaborJets(stride=4, magnitude=True)(faces).shape
         torch.Size([3, 40, 20, 16])
@@ -46,10 +46,11 @@ class GaborJets(Persistent):
         magnitude: bool = False,
     ) -> None:
         super().__init__()
-        self.bank = GaborBank(scales, directions, sigma, wavelength)
-        self.scales, self.directions, self.sigma, self.wavelength = scales, directions, sigma, wavelength
+        self.scales, self.directions = check_count("scales", scales), check_count("directions", directions)
+        self.sigma, self.wavelength = check_number("sigma", sigma), check_number("wavelength", wavelength)
+        self.bank = GaborBank(self.scales, self.directions, self.sigma, self.wavelength)
         self.stride = check_count("stride", stride)
-        self.magnitude = magnitude
+        self.magnitude = check_flag("magnitude", magnitude)
 
     def forward(self, images: Tensor, points: Tensor | None = None) -> Tensor:
         """Filter images everywhere, or at (x, y) points, which may lie between pixels."""
@@ -59,6 +60,7 @@ class GaborJets(Persistent):
         grey = to_grey(images)[:, 0]
         if points is None:
             return (gabor_magnitudes if self.magnitude else gabor_maps)(grey, self.bank, self.stride)
+        points = torch.as_tensor(points, dtype=grey.dtype, device=grey.device)
         if points.ndim < 2 or points.shape[-1] != 2 or points.shape[:-2] not in ((), (1,), (len(images),)):
             raise ValueError(f"points must have shape (L, 2) or ({len(images)}, L, 2), got {tuple(points.shape)}")
         jets = gabor_jets(grey, points, self.bank)

@@ -4,10 +4,10 @@ A file names classes and gives their settings as plain values. Loading builds on
 already part of the program, so a file can never bring code with it.
 """
 
+import copy
 import inspect
 import json
 import os
-import tempfile
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,6 +17,7 @@ import torch
 from torch import Tensor, nn
 
 import torchface
+from torchface.files import replacing
 
 FORMAT = 1
 """The version of the files that this code writes, and the newest that it reads."""
@@ -52,19 +53,17 @@ class Persistent(nn.Module):
         """Write a model file for `torchface.load`. An earlier file at `path` stays whole until the new one is."""
         header = {"format": FORMAT, "version": torchface.__version__, "model": _describe(self)}
         state = _unshared(self.state_dict())
-        path = Path(path)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
-            draft = Path(folder, "model")
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
             safetensors.torch.save_file(state, draft, {"torchface": json.dumps(header)})
             with draft.open("r+b") as written:
                 os.fsync(written.fileno())
-            draft.replace(path)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         for name, buffer in self._buffers.items():
             if buffer is not None and (saved := state_dict.get(prefix + name)) is not None:
-                self._buffers[name] = buffer.new_empty(saved.shape)
+                with torch.inference_mode(False):  # or no gradient could ever pass through the loaded model
+                    self._buffers[name] = buffer.new_empty(saved.shape)
         super()._load_from_state_dict(state_dict, prefix, *args, **kwargs)
 
 
@@ -84,6 +83,7 @@ def load(path: str | os.PathLike[str], **parts: Any) -> Any:
     Args:
         path: A file written by `save` or by ``train.py``.
         **parts: Your own code that the model was built with, which a file cannot hold: ``backbone=``, ``detector=``.
+            A module is copied before it gets the saved weights, so yours stays as it is.
 
     Raises:
         ValueError: If the file is damaged, is not a torchface model, has a newer format or needs a part.
@@ -97,15 +97,17 @@ def load(path: str | os.PathLike[str], **parts: Any) -> Any:
                 raise ValueError(f"it has format {header['format']}, newer than {FORMAT}; upgrade torchface")
             state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         unused = dict(parts)
-        model = _build(header["model"], unused)
+        with torch.inference_mode(False):
+            model = _build(header["model"], unused)
+            if _saved_in_double(model, state):
+                model.double()
         if unused:
             raise ValueError(f"it was not saved with a {' or '.join(unused)} of your own")
-        if _saved_in_double(model, state):
-            model.double()
         model.load_state_dict(state)
     except (safetensors.SafetensorError, KeyError, TypeError, AttributeError, RuntimeError) as error:
         reason = " ".join(str(error).split())
-        raise ValueError(f"{path} is damaged or is not a torchface model file ({reason})") from error
+        other = f", or was saved with another {' or '.join(parts)}" if parts else ""
+        raise ValueError(f"{path} is damaged or is not a torchface model file{other} ({reason})") from error
     except ValueError as error:
         raise ValueError(f"cannot load {path}: {error}") from error
     return model
@@ -145,7 +147,8 @@ def _build(description: dict[str, Any], parts: dict[str, Any], name: str = "mode
     if "supplied" in description:
         if name not in parts:
             raise ValueError(f"it was built with your own {name}; hand it back with torchface.load(file, {name}=...)")
-        return parts.pop(name)
+        part = parts.pop(name)
+        return copy.deepcopy(part) if isinstance(part, nn.Module) else part
     getattr(torchface, description["class"], None)  # imports a public class, and with it the classes of its parts
     if description["class"] not in Persistent._classes:
         raise ValueError(f"it holds a {description['class']}, a class that this program has not defined")

@@ -102,7 +102,7 @@ class TestModule:
         images, points = orl[0][:2, :, 40:70, 20:50].to(device), torch.tensor([[3.5, 4.0]])
         grey = images[:, 0] / 255
         torch.testing.assert_close(torchface.GaborJets()(images.expand(-1, 3, -1, -1)), gabor_maps(grey))
-        torch.testing.assert_close(torchface.GaborJets()(images, points), gabor_jets(grey, points))
+        torch.testing.assert_close(torchface.GaborJets()(images, points.tolist()), gabor_jets(grey, points))
         with torch.autocast(device.type, dtype=torch.bfloat16):
             coarse = torchface.GaborJets(stride=4, magnitude=True)(images)
         torch.testing.assert_close(coarse, gabor_magnitudes(grey, stride=4))

@@ -73,6 +73,17 @@ def test_your_own_backbone_is_handed_back(faces, tmp_path):
     )
 
 
+def test_loading_leaves_the_backbone_that_is_handed_back_as_it_is(faces, tmp_path):
+    model, trained_further = Embedding(network()).fit(*faces), network()
+    model.save(tmp_path / "model.safetensors")
+    nn.init.ones_(trained_further[0].weight)
+    loaded = torchface.load(tmp_path / "model.safetensors", backbone=trained_further)
+    torch.testing.assert_close(loaded(faces[0]), model(faces[0]))
+    assert (trained_further[0].weight == 1).all()
+    with pytest.raises(ValueError, match="saved with another backbone"):
+        torchface.load(tmp_path / "model.safetensors", backbone=network(3))
+
+
 def test_named_weights_are_fetched_once_and_kept_in_the_file(faces, downloads, tmp_path):
     (served, asked), (images, labels) = downloads, faces
     model = Embedding("squeezenet1_1", "DEFAULT", size=(56, 46))
@@ -115,6 +126,7 @@ def test_the_config_takes_any_target(faces):
         ([nn.Flatten(), "DEFAULT"], "name of a backbone"),
         ([nn.Flatten(0)], "a row for each"),
         ([nn.Threshold(2, torch.nan)], "NaN"),
+        ([torchface.GaborJets(stride=8)], "complex"),
     ],
 )
 def test_mistakes_are_named(faces, arguments, message):

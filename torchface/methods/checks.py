@@ -58,6 +58,8 @@ def check_pixels(images: Tensor, fitted_peak: float | None, lighting: str) -> fl
 
 def check_labels(labels: Labels | Label, count: int | None = None) -> list[Label]:
     """Return labels as plain strings and integers. A single label stands for all `count` images."""
+    if count is not None and isinstance(labels, set | frozenset):
+        raise ValueError(f"labels must be in the order of the images, got a {type(labels).__name__}")
     plain = _plain(labels)
     if isinstance(plain, str) or not isinstance(plain, Iterable):
         plain = [plain] * (1 if count is None else count)

@@ -1,5 +1,7 @@
 """Eigenfaces (Zhang, Yan and Lades 1997, II-B; Rentzeperis et al. 2006, 2.1)."""
 
+from numbers import Integral
+
 import torch
 from torch import Tensor
 
@@ -52,8 +54,9 @@ class Eigenfaces(Subspace):
         lighting: str = "none",
     ) -> None:
         super().__init__(metric, standardize, pixels, lighting)
-        is_count = type(components) is int and components >= 1
-        if not (is_count or components in (None, "people") or (isinstance(components, float) and 0 < components < 1)):
+        if isinstance(components, Integral):
+            components = check_count("components", components)
+        elif not (components in (None, "people") or (isinstance(components, float) and 0 < components < 1)):
             raise ValueError(
                 f"components must be a count, a share between 0 and 1, 'people' or None; got {components!r}"
             )

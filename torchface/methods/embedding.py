@@ -44,6 +44,7 @@ class Embedding(NearestImage):
     """
 
     colour = True
+    half_precision = True
 
     def __init__(
         self,
@@ -63,11 +64,11 @@ class Embedding(NearestImage):
         if channels not in (None, 1, 3):
             raise ValueError(f"channels must be 1, 3 or None; got {channels!r}")
         self.size = None if size is None else check_size("size", size)
-        self.channels = channels
+        self.channels = None if channels is None else check_count("channels", channels)
         self.metric = check_choice("metric", metric, ("cosine", "euclidean"))
         self.seed = check_count("seed", seed, 0)
         self.weights = getattr(weights, "name", weights)  # a member of one of torchvision's enums stands for its name
-        self.named = TorchvisionBackbone(backbone, self.weights, seed) if isinstance(backbone, str) else None
+        self.named = TorchvisionBackbone(backbone, self.weights, self.seed) if isinstance(backbone, str) else None
         if isinstance(backbone, nn.Module):
             like = next((weight for weight in backbone.parameters() if weight.is_floating_point()), self.features)
             self.to(like.device, like.dtype)  # before the backbone is a part, so that it is not converted itself
@@ -101,6 +102,8 @@ class Embedding(NearestImage):
             if not isinstance(vectors, Tensor) or vectors.ndim < 2 or len(vectors) != len(some):
                 got = tuple(vectors.shape) if isinstance(vectors, Tensor) else type(vectors).__name__
                 raise ValueError(f"the backbone must give a tensor with a row for each of {len(some)} faces, got {got}")
+            if vectors.is_complex():
+                raise ValueError("the backbone must give real numbers, got complex ones")
             return vectors.flatten(1).to(faces.dtype)
 
         face_bytes = channels * size[0] * size[1] * faces.itemsize

@@ -46,9 +46,9 @@ class Fisherfaces(Subspace):
         super().__init__(metric, standardize, pixels, lighting)
         self.components = None if components is None else check_count("components", components)
         self.ridge = check_number("ridge", ridge)
-        if not (pca in (None, "textbook") or (type(pca) is int and pca >= 1)):
+        if isinstance(pca, str) and pca != "textbook":
             raise ValueError(f"pca must be a count, 'textbook' or None; got {pca!r}")
-        self.pca = pca
+        self.pca = pca if pca is None or isinstance(pca, str) else check_count("pca", pca)
         self.unit_length = check_flag("unit_length", unit_length)
 
     def _weights(self, span: Span, owners: Tensor, people: int) -> Tensor:

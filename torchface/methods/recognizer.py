@@ -52,6 +52,9 @@ class Recognizer(Persistent):
     differentiable: ClassVar[bool] = True
     """Whether the scores have a gradient with respect to the probe."""
 
+    half_precision: ClassVar[bool] = False
+    """Whether the module may be turned to float16 or bfloat16."""
+
     features: Tensor
     owners: Tensor
     templates: Tensor
@@ -99,7 +102,8 @@ class Recognizer(Persistent):
     def enroll(self, images: Tensor, labels: Labels | Label, landmarks: Tensor | None = None) -> Self:
         """Add new people, or more images of known ones, without the earlier images. One label may stand for all."""
         self._require_fit()
-        if len(checks.check_images(images)) == len(checks.check_labels(labels, len(images))) == 0:
+        labels = checks.check_labels(labels, len(checks.check_images(images)))
+        if not labels:
             return self
         with self._changing():
             features, names, landmarks = self._admit(images, labels, landmarks, fitting=False)
@@ -165,6 +169,8 @@ class Recognizer(Persistent):
     def pictures(self, probes: Tensor) -> dict[str, Picture]:
         """What the model learned, and what it makes of a few probes, by the name of the figure."""
         probes = self._check_probes(probes)
+        if len(probes) == 0:
+            raise ValueError("pictures needs at least one probe")
         with torch.no_grad(), full_precision(self.device):
             return self._pictures(self._prepare(probes))
 
@@ -276,6 +282,8 @@ class Recognizer(Persistent):
 
     def _prepare(self, images: Tensor) -> Tensor:
         """Checked images as float faces on the module's device, with the lighting corrected."""
+        if self.dtype.itemsize < 4 and not self.half_precision:
+            raise ValueError(f"{type(self).__name__} needs float32 or float64, and was turned to {self.dtype}")
         faces = images.to(self.device).to(self.dtype)
         if images.dtype == torch.uint8:
             faces = faces.div_(255)

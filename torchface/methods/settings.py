@@ -1,6 +1,10 @@
-"""Checks of settings. Each returns the value, so that a constructor checks and keeps it in one line."""
+"""Checks of settings. Each returns the value, so that a constructor checks and keeps it in one line.
+
+NumPy's numbers come back as Python's, which a model file can hold.
+"""
 
 from collections.abc import Collection, Sequence
+from numbers import Integral, Real
 
 from torchface.methods.checks import MAX_PIXELS
 
@@ -14,17 +18,17 @@ def check_choice(name: str, value: str, choices: Collection[str]) -> str:
 
 def check_count(name: str, value: int, least: int = 1) -> int:
     """Return a setting that is a whole number, `least` or more."""
-    if isinstance(value, bool) or not isinstance(value, int) or value < least:
+    if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
         raise ValueError(f"{name} must be a whole number, at least {least}; got {value!r}")
-    return value
+    return int(value)
 
 
 def check_number(name: str, value: float, least: float = 0, most: float = 1e30) -> float:
     """Return a setting that lies from `least` to `most`."""
-    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= value <= most:
         limits = f"from {least:g} to {most:g}" if most < 1e30 else f"of at least {least:g}"
         raise ValueError(f"{name} must be a number {limits}; got {value!r}")
-    return value
+    return int(value) if isinstance(value, Integral) else float(value)
 
 
 def check_flag(name: str, value: bool) -> bool:
