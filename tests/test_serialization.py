@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 
 import numpy as np
@@ -96,14 +97,25 @@ def test_a_part_that_the_model_has_no_use_for_is_refused(path):
         torchface.load(path, backbone=torch.nn.Flatten())
 
 
-def test_an_interrupted_save_leaves_the_earlier_file(model, path, monkeypatch):
+@pytest.mark.skipif(os.name != "posix", reason="file modes are POSIX's")
+def test_only_the_owner_may_read_a_file(model, path, monkeypatch):
+    assert path.stat().st_mode & 0o077 == 0
+    monkeypatch.setattr(safetensors.torch, "save_file", lambda state, draft, metadata: draft.write_bytes(b"in place"))
+    model.save(path)
+    assert path.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    ("failure", "raised"), [(KeyboardInterrupt, KeyboardInterrupt), (safetensors.SafetensorError("disk full"), OSError)]
+)
+def test_an_interrupted_save_leaves_the_earlier_file(model, path, monkeypatch, failure, raised):
     def interrupted(state, draft, metadata):
         draft.write_bytes(b"half")
-        raise KeyboardInterrupt
+        raise failure
 
     before = path.read_bytes()
     monkeypatch.setattr(safetensors.torch, "save_file", interrupted)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(raised):
         model.save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]

@@ -55,7 +55,11 @@ class Persistent(nn.Module):
         state = _unshared(self.state_dict())
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         with replacing(path) as draft:
-            safetensors.torch.save_file(state, draft, {"torchface": json.dumps(header)})
+            draft.touch(0o600)  # it holds biometric data, and older safetensors would let anyone read it
+            try:
+                safetensors.torch.save_file(state, draft, {"torchface": json.dumps(header)})
+            except safetensors.SafetensorError as error:
+                raise OSError(f"cannot write {path}: {error}") from error
             with draft.open("r+b") as written:
                 os.fsync(written.fileno())
 

@@ -113,6 +113,13 @@ def test_the_config_warns_that_it_is_untrained_and_drops_the_head(faces, downloa
     assert not downloads[1]
 
 
+def test_a_probe_that_the_backbone_turns_to_nan_gets_no_name(faces):
+    model, probes = Embedding(nn.Threshold(-0.5, torch.nan)).fit(*faces), faces[0][:2] / 255
+    probes[1] -= 1
+    with pytest.raises(ValueError, match="probe 1 has NaN"):
+        model.predict(probes)
+
+
 def test_the_config_takes_any_target(faces):
     model = build("embedding", backbone={"_target_": "torch.nn.AvgPool2d", "kernel_size": 4})
     assert model.fit(*faces).features.shape == (8, 14 * 11)

@@ -135,7 +135,11 @@ class Recognizer(Persistent):
     def predict(self, probes: Tensor) -> list[Label]:
         """The label of the best-scoring person for each probe."""
         with torch.no_grad():
-            return [self.people[column] for column in self(probes).argmax(1).tolist()]
+            best, columns = self(probes).max(1)
+        named = columns.masked_fill(best.isnan(), -1).tolist()
+        if -1 in named:  # a user's own network can do this
+            raise ValueError(f"probe {named.index(-1)} has NaN scores, so it cannot be named")
+        return [self.people[column] for column in named]
 
     def score_splits(
         self, images: Tensor, labels: Labels, train: Tensor, probes: Tensor, landmarks: Tensor | None = None
