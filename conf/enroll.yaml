@@ -20,7 +20,7 @@ hydra:
 
         model=FILE       a model that train or enroll saved; it is left as it is
         images=DIR       a subfolder of photos for each person, new or known
-        person=NAME      every photo in images is of this person
+        person=NAME      every photo in images, which may be one file, is of this person
         eyes=CSV         eye centres for the photos, in place of the detector
         remove=[NAMES]   people to take out, before any are added
         far=0.01         another share of strangers' photos that may be accepted than the model's own

@@ -119,6 +119,8 @@ def test_enroll_and_remove_leave_the_old_file_alone(command, home):
         ("predict", ["images=empty"], "found no images in empty"),
         ("predict", ["images={new}", "top_k=0"], "top_k"),
         ("predict", ["images={new}", "far=2"], "far"),
+        ("predict", ["images={new}", "annotate=no"], "annotate must be true or false"),
+        ("predict", ["images="], "images= has no value"),
         ("predict", ["images={new}", "model=cut.safetensors"], "damaged"),
         ("predict", ["images={new}", "model=bare.safetensors"], "bare Eigenfaces"),
         ("enroll", [], "nothing to do"),

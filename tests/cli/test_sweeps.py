@@ -150,6 +150,12 @@ def test_the_report_measures_a_detector_from_two_eye_files(command, small_orl, t
     assert "eye error of 5%, use method=eigenfaces" in capsys.readouterr().out
 
 
+@pytest.mark.usefixtures("no_figures")
+def test_a_sweep_over_eye_error_has_one_template(command, small_orl):
+    folder = command("train", *QUICK, f"data.root={small_orl}", "method=eigenfaces", "eye_error=0,0.04")
+    assert [row["template"] for row in results_of(folder)] == ["face", "face"]
+
+
 def test_a_folder_without_jobs_is_a_mistake(command):
     with pytest.raises(SystemExit, match="found no jobs"):
         command("report", "sweep=.")

@@ -53,6 +53,12 @@ def test_a_graph_method_is_told_where_the_eyes_are(command, small_orl, template,
     assert tuple(identifier.recognizer.eyes[0]) == pytest.approx(eye or identifier.template.eye_fractions[0])
 
 
+def test_the_default_template_and_detector_take_settings(command, small_orl):
+    options = (f"data.root={small_orl}", "template.size=[40,32]", "detector.search_size=900")
+    identifier = torchface.load(command("train", *QUICK, *options) / "model.safetensors")
+    assert (identifier.template.eyes, identifier.detector.search_size) == (((9, 13), (23, 13)), 900)
+
+
 def write_photos(root, orl, counts):
     for person, (name, count) in enumerate(counts.items()):
         (root / name).mkdir(parents=True)
@@ -102,6 +108,9 @@ def test_bioid_gives_its_held_out_people_apart(command, data_root):
         ("protocol.runs=1.5", "runs must be a whole number"),
         ("eye_error=4", r"0\.04 for 4%"),
         ("eye_error=0.04 template=frame", "need template=face"),
+        ("protocol=first", "protocol takes no value"),
+        ("far=0", "far must be"),
+        ("data.root=.", "add data=folder"),
         ("device=gpu", "device must be auto"),
         ("save=no", "save must be true or false"),
         ("detector_error=0.04", "report of a sweep"),

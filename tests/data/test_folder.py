@@ -62,3 +62,16 @@ def test_a_loader_batches_transformed_images(root):
     faces = Folder(root, transform=v2.Compose([v2.Resize((56, 46)), v2.ToDtype(torch.float32, scale=True)]))
     images, labels = next(iter(DataLoader(faces, batch_size=8)))
     assert (images.shape, images.dtype, list(labels)) == ((8, 1, 56, 46), torch.float32, faces.labels)
+
+
+def test_what_earlier_runs_wrote_is_nobody(root):
+    (root / "outputs/day/run/.hydra").mkdir(parents=True)
+    (root / "sweep").mkdir()
+    (root / "sweep/multirun.yaml").touch()
+    for shade, folder in enumerate(("outputs/day/run", "sweep")):
+        Image.new("L", (9, 9), shade).save(root / folder / "figure.png")
+    assert sorted(set(Folder(root).labels)) == PEOPLE
+
+
+def test_a_named_person_may_have_a_single_file(root):
+    assert Folder(root / "a=b/1.png", person="ann").names == ["1.png"]

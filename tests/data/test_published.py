@@ -87,3 +87,9 @@ def test_the_real_sets_lose_their_copies(data_root):
     bioid, yale = BioID(data_root / "bioid"), Yale(data_root / "yale")
     assert (len(bioid), len(set(bioid.labels)), bioid.landmarks.shape[1]) == (1509, 21, 20)
     assert (len(yale), yale.eyes.shape[0], yale.names[0]) == (156, 156, "subject01.centerlight")
+
+
+def test_yale_bs_whole_frames_are_not_taken_for_its_crops(tmp_path):
+    Image.new("L", (640, 480)).save(tmp_path / "yaleB11_P00A+000E+00.pgm")
+    with pytest.raises(ValueError, match="use the cropped set"):
+        YaleB(tmp_path)

@@ -88,3 +88,17 @@ def test_two_people_are_enough_to_turn_strangers_away(method, orl):
     threshold = calibrate(model, 0.01, torchface.Template((112, 92), None)).threshold
     assert (model(orl[0][21::10]).amax(1) >= threshold).sum() <= 1
     assert (model(orl[0][known]).amax(1) >= threshold).all()
+
+
+def test_photos_enrolled_twice_are_no_new_evidence(device):
+    points = people(10, 5, seed=0)
+    once, twice = (calibrate(fitted(x).to(device), 0.01) for x in (points, torch.cat([points, points + 1e-6], 1)))
+    assert (twice.strangers, twice.established) == (50, False)
+    assert twice.threshold == pytest.approx(once.threshold, abs=1e-2)
+
+
+def test_one_person_under_two_names_is_pointed_out(orl):
+    model = torchface.RobustFaces().fit(orl[0][:30], ["ann"] * 10 + ["bob"] * 10 + ["cy"] * 10)
+    assert calibrate(model, 0.01).lookalikes is None
+    model.fit(orl[0][:30], ["ann"] * 10 + ["bob", "rob"] * 5 + ["cy"] * 10)
+    assert "bob and rob score like one person" in calibrate(model, 0.01).summary()

@@ -114,6 +114,21 @@ def test_jobs_are_named_by_what_varies_and_grouped_by_their_splits():
     assert second.jobs == {0: {"eigenfaces": jobs[2]}}
 
 
+def test_whole_frames_and_registered_faces_make_no_single_curve():
+    (study,) = find_studies([made_up("hmm", 1, template="frame"), made_up("hmm", 2, 0.04, template="face")])
+    assert list(study.methods) == ["hmm template=face", "hmm template=frame"]
+
+
+def test_after_an_edit_of_a_config_the_later_job_stands():
+    later, earlier = (made_up("hmm", 1, finished=day) for day in ("2026-02-01", "2026-01-01"))
+    assert find_studies([later, earlier])[0].first is later
+
+
+def test_studies_have_distinct_titles():
+    studies = find_studies([made_up("hmm", 1, splits=images, images=images) for images in (20, 21)])
+    assert [study.title for study in studies] == ["ORL, 20 images", "ORL, 21 images"]
+
+
 def test_the_1997_tables_and_the_bound_on_the_nets():
     wrong = {"eigenfaces_1997": 40, "elastic_1997": 7, "autoassociation_1997": 30}
     found = tables(zhang_blocks(find_studies([made_up(name, count, runs=1) for name, count in wrong.items()])))

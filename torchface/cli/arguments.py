@@ -1,8 +1,8 @@
-"""Paths and names on the command line, quoted so that Hydra's grammar takes them as they were typed."""
+"""The command line as users type it: paths and names quoted for Hydra's grammar, and implied choices added."""
 
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
@@ -23,6 +23,8 @@ def quote_arguments(arguments: Sequence[str], text: Collection[str] = ()) -> lis
         >>> quote_arguments(["-m", "root=Zoë,a=b", "seed=1,2"], text=["root"])
         ['-m', "root='Zoë','a=b'", 'seed=1,2']
     """
+    if empty := [key for key in text if f"{key}=" in arguments]:  # as a path, it would mean the current folder
+        raise ValueError(f"{empty[0]}= has no value")
     sweeping = any(argument in _MULTIRUN for argument in arguments)
 
     def quote(argument: str) -> str:
@@ -37,6 +39,21 @@ def quote_arguments(arguments: Sequence[str], text: Collection[str] = ()) -> lis
 
     flag_first = sorted(arguments, key=lambda argument: argument not in _MULTIRUN)  # argparse refuses it among options
     return [quote(argument) for argument in flag_first]
+
+
+def add_implied(arguments: Sequence[str], implied: Mapping[str, str]) -> list[str]:
+    """Put a choice before the first argument that starts with its pattern, unless that choice has been made.
+
+    Example:
+        >>> add_implied(["seed=1", "detector.search_size=900"], {"detector[.]": "detector=cascade"})
+        ['seed=1', 'detector=cascade', 'detector.search_size=900']
+    """
+    result = list(arguments)
+    for pattern, choice in implied.items():
+        places = [place for place, argument in enumerate(result) if re.match(pattern, argument)]
+        if places and not any(argument.lstrip("+").startswith(choice.partition("=")[0] + "=") for argument in result):
+            result.insert(places[0], choice)
+    return result
 
 
 def _quote_value(value: str, sweeping: bool) -> str:

@@ -8,7 +8,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,7 +20,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from torchface.cli.arguments import quote_arguments
+from torchface.cli.arguments import add_implied, quote_arguments
 
 if TYPE_CHECKING:
     import torch
@@ -39,6 +39,7 @@ def run(
     task: Callable[[DictConfig], Any],
     text: Collection[str] = (),
     around: Callable[[], AbstractContextManager[None]] = nullcontext,
+    implied: Mapping[str, str] | None = None,
 ) -> None:
     """Run `task` on ``conf/NAME.yaml`` and the command line. A mistake ends it with one line and exit status 1.
 
@@ -49,6 +50,7 @@ def run(
         task: Takes the composed config.
         text: The options whose values are paths or names, or lists of them.
         around: A context for the whole run or sweep.
+        implied: For patterns of arguments, the choice that each implies.
     """
     mistakes = () if os.environ.get("HYDRA_FULL_ERROR") == "1" else MISTAKES
 
@@ -62,7 +64,7 @@ def run(
             sys.exit(f"error: {explain(error)}")
 
     try:
-        with _command_line(quote_arguments(sys.argv[1:], text)), around():
+        with _command_line(quote_arguments(add_implied(sys.argv[1:], implied or {}), text)), around():
             hydra.main(config_path=str(CONF), config_name=name, version_base="1.3")(job)()
     except mistakes as error:
         sys.exit(f"error: {explain(error)}")
@@ -117,7 +119,8 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OverrideParseException):
         return f"cannot read {error.override!r}; options are written name=value"
     if unknown := re.match(r"Could not override '(.+?)'\.", message):
-        return f"there is no option {unknown[1]}; see --help"
+        listing = "method=NAME --cfg job" if unknown[1].startswith("method.") else "--help"
+        return f"there is no option {unknown[1]}; see {listing}"
     if swept := re.match(r"Ambiguous value for argument '(.+)'", message):
         return f"{swept[1]} lists several values; add -m to sweep over them"
     if isinstance(error, HydraException | OmegaConfBaseException):

@@ -28,8 +28,8 @@ def enroll(config: DictConfig) -> None:
         raise ValueError(f"the new model would replace {config.model}; choose another hydra.run.dir")
     if config.images is not None and config.person is None:
         folder = Path(config.images).expanduser()
-        if {path.parent for path in find_images(folder)[0]} == {folder}:
-            raise ValueError(f"{folder} has no subfolder for each person; if its photos are of one, add person=NAME")
+        if folder.is_file() or {path.parent for path in find_images(folder)[0]} == {folder}:
+            raise ValueError(f"{folder} has no subfolder for each person; if it shows one person, add person=NAME")
     with show_progress():
         photos = None if config.images is None else Folder(config.images, config.eyes, person=config.person)
         if leaving:

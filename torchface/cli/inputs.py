@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from torchface.cli.command import CONF, build
@@ -12,6 +13,7 @@ from torchface.evaluation import eye_offsets
 from torchface.evaluation.collection import Union
 from torchface.evaluation.noise import check_eye_error
 from torchface.methods import Recognizer
+from torchface.methods.settings import check_size
 from torchface.photos import Detector, Faces, Template, register_faces, with_eyes
 
 T = TypeVar("T")
@@ -87,7 +89,12 @@ def _template(config: DictConfig, dataset: FaceDataset) -> Template:
         name = "face" if needs_eyes else "frame" if no_eyes else dataset.default_template
         given = {key: value for key, value in chosen.items() if value is not None}
         chosen = OmegaConf.merge(_choice("template", name), given)
-    template = build(chosen, size=chosen.size or dataset.frame_size)
+    size, eyes = chosen.size or dataset.frame_size, chosen.get("eyes")
+    overridden = {override.lstrip("+").partition("=")[0] for override in HydraConfig.get().overrides.task}
+    if eyes and "template.size" in overridden and "template.eyes" not in overridden:
+        scale = check_size("template.size", size)[1] / Template().size[1]
+        eyes = [[scale * value for value in eye] for eye in eyes]  # the face fills the width as before
+    template = build(chosen, size=size, eyes=eyes)
     if needs_eyes and template.eyes is None:
         raise ValueError("eye_error and detector need template=face; whole frames do not use the eyes")
     return template

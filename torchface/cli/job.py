@@ -3,6 +3,7 @@
 import logging
 import platform
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -22,9 +23,9 @@ from torchface.evaluation.collection import PUBLISHED, UNION, Union, probe_group
 from torchface.evaluation.protocol import seeded
 from torchface.files import write_json, write_text
 from torchface.functional.progress import show_progress
-from torchface.methods.settings import check_count, check_number
+from torchface.methods.settings import check_count, check_flag
 from torchface.photos import FaceIdentifier, Faces
-from torchface.photos.calibration import Calibration
+from torchface.photos.calibration import Calibration, check_far
 from torchface.report import results
 from torchface.report.sheets import draw_picture
 from torchface.report.tables import percent, result_table
@@ -95,7 +96,8 @@ def _run(config: DictConfig, folder: Path) -> dict[str, Any]:
         print(calibration.summary())
     if outcome is not None:
         outcome.save(folder)
-    metrics |= {"seconds": round(time.perf_counter() - start, 3), "config": settings, "key": key}
+    metrics |= {"seconds": round(time.perf_counter() - start, 3), "finished": datetime.now(UTC).isoformat()}
+    metrics |= {"config": settings, "key": key}
     write_json(folder / results.METRICS, metrics)  # last: it marks the job as finished
     if not in_sweep():
         print(f"Saved {folder / (MODEL if config.save else results.METRICS)}")
@@ -111,10 +113,11 @@ def _step(name: str, steps: list[str]) -> "tqdm[NoReturn]":
 def _check_options(config: DictConfig) -> None:
     """Refuse at once what would otherwise fail late, or never."""
     seeded(config.seed)
-    check_number("far", config.far, 0, 1)
+    check_far(config.far)
     for option in ("save", "pictures"):
-        if not isinstance(config[option], bool):
-            raise ValueError(f"{option} must be true or false; got {config[option]!r}")
+        check_flag(option, config[option])
+    if not isinstance(config.protocol, DictConfig):
+        raise ValueError("protocol takes no value of its own; set protocol.runs, protocol.split and so on")
     if not in_sweep() and (given := [option for option in ADVICE_OPTIONS if config[option] is not None]):
         raise ValueError(f"{given[0]} is for the report of a sweep; add experiment=registration2006")
 

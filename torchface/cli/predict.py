@@ -31,6 +31,10 @@ def main() -> None:
 
 def predict(config: DictConfig) -> None:
     """Write ``predictions.csv``. A photo that cannot be read is an error, raised once the others are done."""
+    from torchface.methods.settings import check_flag
+
+    for option in ("boxes", "annotate"):
+        check_flag(option, config[option])
     paths = _find_photos(as_list(config.images))
     identifier = load_identifier(config)
     if config.threshold is None:
@@ -46,9 +50,10 @@ def predict(config: DictConfig) -> None:
                 _log.info("%s: %s", path, ", ".join(map(_describe, best)) or "no face")
             if config.annotate:
                 _save_copy(path, best, output_folder() / "annotated" / f"{number}-{path.stem[:60]}.jpg")
-            yield from [[path, m.person, m.score, m.accepted, *m.box] for m in matches] or [
-                [path, "", "", False, *[""] * 4]
-            ]
+            for match in matches:
+                yield [path, match.person, match.score, match.accepted, *match.box]
+            if not matches:
+                yield [path, "", "", False, "", "", "", ""]
 
     table = output_folder() / "predictions.csv"
     header = ["image", "person", "score", "accepted", *(["left", "top", "right", "bottom"] if config.boxes else [])]

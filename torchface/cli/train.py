@@ -5,6 +5,12 @@ from omegaconf import DictConfig
 from torchface.cli import sweep
 from torchface.cli.command import run
 
+_IMPLIED = {
+    r"eye_error=.*[,(]": "template=face",  # a sweep, whose level 0 would otherwise be on whole frames
+    r"template\.eyes=": "template=face",
+    r"detector\.": "detector=cascade",
+}
+
 
 def train(config: DictConfig) -> float | None:
     """Run one job, and return its median error for a sweeper to minimise."""
@@ -17,4 +23,4 @@ def main() -> None:
     """Run the command line."""
     sweep.register_resolvers()
     paths = ("data.root", "data.eyes", "data.folders", "member", "detected_eyes", "true_eyes")
-    run("train", train, text=paths, around=sweep.reporting)
+    run("train", train, text=paths, around=sweep.reporting, implied=_IMPLIED)

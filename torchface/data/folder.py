@@ -15,7 +15,7 @@ class Folder(FaceDataset):
         root: The folder of subfolders.
         eyes: An eye file (see `read_eyes`) with a row for each image, its paths relative to `root`.
         transform: Applied to each image.
-        person: If given, every image under `root` is of this person, and no subfolders are needed.
+        person: If given, every image under `root` is of this person, and `root` may be a single image.
     """
 
     def __init__(
@@ -25,8 +25,10 @@ class Folder(FaceDataset):
         transform: Transform | None = None,
         person: str | None = None,
     ) -> None:
-        super().__init__(Path(root).expanduser(), transform)
-        images, others = find_images(self.root)
+        root = Path(root).expanduser()
+        single = person is not None and root.is_file()
+        super().__init__(root.parent if single else root, transform)
+        images, others = ([root], 0) if single else find_images(root)
         if others:
             self.notes.append(f"passed over {others} hidden files, other files and empty folders")
         if person is None and (loose := [path for path in images if path.parent == self.root]):

@@ -103,7 +103,8 @@ def is_image(path: Path) -> bool:
 def find_images(folder: PathLike) -> tuple[list[Path], int]:
     """The images under a folder in natural order (2 before 10), and a count of what was passed over.
 
-    That is other files, empty folders, and whatever is hidden or is a system's own, such as ``__MACOSX``.
+    That is other files, empty folders, whatever is hidden or is a system's own, such as ``__MACOSX``, and the folders
+    that earlier runs and sweeps wrote, whose figures show faces.
     """
     if not Path(folder).is_dir():
         raise FileNotFoundError(f"there is no folder at {folder}")
@@ -120,10 +121,12 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path | None]:
     for path in entries:
         if path.name.startswith(".") or path.name in ("__MACOSX", "@eaDir", "Thumbs.db"):
             yield None
-        elif path.is_dir():
-            yield from _walk(path, (*above, folder.resolve()))
-        else:
+        elif not path.is_dir():
             yield path if is_image(path) else None
+        elif (path / ".hydra").exists() or (path / "multirun.yaml").exists():
+            yield None
+        else:
+            yield from _walk(path, (*above, folder.resolve()))
 
 
 def _natural_order(path: Path) -> tuple[list[str | int], str]:

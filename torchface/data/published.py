@@ -44,7 +44,8 @@ class ORL(PublishedDataset):
         else:
             super().__init__(Path(root).expanduser(), transform)
             found = [path for path in self._find() if re.fullmatch(r"s\d+/\d+", f"{path.parent.name}/{path.stem}")]
-            self._take([(path, path.parent.name) for path in found], "s1/1.pgm and so on")
+            layout = "ORL's s1/1.pgm and so on (for your own photos, add data=folder)"
+            self._take([(path, path.parent.name) for path in found], layout)
         self.eyes = eyes_of([f"{path.parent.name}/{path.stem}.pgm" for path in self.paths], TABLES / "orl_eyes.csv")
 
     def image(self, index: int) -> Tensor:
@@ -157,6 +158,8 @@ class YaleB(PublishedDataset):
         )
         self._take([(path, label) for label, _, path in found], "yaleB01/yaleB01_P00A+000E+00.pgm and so on")
         height, width = self.image(0).shape[1:]
+        if width > height:
+            raise ValueError(f"{self.paths[0]} is a whole frame; use the cropped set, CroppedYale")
         self.eyes = (torch.tensor(self.nominal_eyes) * torch.tensor([width, height])).repeat(len(self), 1, 1)
 
     @property

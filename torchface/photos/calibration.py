@@ -12,8 +12,10 @@ import torch
 from torch import Tensor
 
 from torchface.data import ORL
+from torchface.functional.chunking import in_chunks
 from torchface.methods import Recognizer
-from torchface.methods.checks import NotFittedError
+from torchface.methods.checks import Label, NotFittedError
+from torchface.methods.settings import check_number
 from torchface.photos.registration import register_faces
 from torchface.photos.template import Template
 
@@ -22,6 +24,9 @@ _ENOUGH_PEOPLE = 10
 """Fewer people than this say too little about how alike two people can be, however many photos they have."""
 
 _OWN_SPLITS, _ENOUGH_OWN = 5, 40
+
+_LOW_RATE = 0.7
+"""Under this true-accept rate, a misfiled face is suspected of having pushed the threshold up."""
 
 
 class Calibration(NamedTuple):
@@ -36,6 +41,7 @@ class Calibration(NamedTuple):
             a photo to spare.
         strangers: How many photos were scored as strangers'.
         established: Whether those were enough to support `far`. If not, the threshold has a safety margin.
+        lookalikes: Two people who score as alike as one person's photos do, if that costs many true accepts.
     """
 
     far: float
@@ -45,14 +51,24 @@ class Calibration(NamedTuple):
     true_accept_rate: float | None = None
     strangers: int = 0
     established: bool = False
+    lookalikes: list[Label] | None = None
 
     def summary(self) -> str:
         """The same in words, on one line."""
+        if self.lookalikes is None:
+            return self._finding()
+        first, second = self.lookalikes
+        return (
+            f"{self._finding()} {first} and {second} score like one person: check that they are two, and that "
+            "neither is the largest face in a photo of the other."
+        )
+
+    def _finding(self) -> str:
         gallery = (
             f"{self.images} photo{'s' * (self.images > 1)} of {self.people} {'people' if self.people > 1 else 'person'}"
         )
         if self.threshold is None:
-            return f"No threshold: {gallery} cannot set one for this method, so every face is rejected. Enrol more."
+            return f"No threshold: {gallery} cannot set one, so every face is rejected. Enrol more, or other photos."
         if self.established:
             claim = f"expect it to accept about {100 * self.far:g}% of strangers' photos"
         elif self.strangers:
@@ -67,6 +83,11 @@ class Calibration(NamedTuple):
         return f"Threshold {self.threshold:.4g}: {claim}. True-accept rate for enrolled people: {rate}."
 
 
+def check_far(far: float) -> float:
+    """Return a share of strangers' photos that a threshold can be set for."""
+    return check_number("far", far, 1e-6, 0.5)
+
+
 def calibrate(recognizer: Recognizer, far: float, template: Template | None = None) -> Calibration:
     """Find the threshold at which a share `far` of strangers' photos would be accepted as anyone.
 
@@ -77,9 +98,10 @@ def calibrate(recognizer: Recognizer, far: float, template: Template | None = No
     """
     if not recognizer.people:
         raise NotFittedError("this FaceIdentifier is not fitted; call fit(photos, labels) first")
-    result = Calibration(far, len(recognizer.people), len(recognizer.owners))
-    own, right = _hold_out_photos(recognizer)
-    strangers, share = _hold_out_people(recognizer, enough=10 / far)
+    result = Calibration(check_far(far), len(recognizer.people), len(recognizer.owners))
+    images = _distinct_images(recognizer)
+    own, right = _hold_out_photos(recognizer, images)
+    strangers, share, most_alike = _hold_out_people(recognizer, images, enough=10 / far)
     established = len(strangers) + 1 >= 1 / far and result.people >= _ENOUGH_PEOPLE
     threshold: float | None
     if len(strangers) == 0:
@@ -91,8 +113,13 @@ def calibrate(recognizer: Recognizer, far: float, template: Template | None = No
     if threshold is not None and template is not None and result.people < _ENOUGH_PEOPLE:
         threshold = max(threshold, upper_tail(_score_outsiders(recognizer, template), far))
     rate = None if threshold is None or len(own) == 0 else int((right & (own >= threshold)).sum()) / len(own)
+    suspect = most_alike and len(own) and (rate or 0) < _LOW_RATE and strangers.max() >= own.quantile(0.25)
     return result._replace(
-        threshold=threshold, true_accept_rate=rate, strangers=len(strangers), established=established
+        threshold=threshold,
+        true_accept_rate=rate,
+        strangers=len(strangers),
+        established=established,
+        lookalikes=most_alike if suspect else None,
     )
 
 
@@ -137,30 +164,54 @@ def _score_outsiders(recognizer: Recognizer, template: Template) -> Tensor:
     return scores[others].amax(2).flatten()
 
 
-def _hold_out_people(recognizer: Recognizer, enough: float) -> tuple[Tensor, float]:
-    """Best scores of each quarter of the people against the rest, and the mean share of images that stayed in."""
-    owners, folds = recognizer.owners.cpu(), min(_FOLDS, len(recognizer.people))
-    scores = []
+def _distinct_images(recognizer: Recognizer) -> Tensor:
+    """The gallery's image numbers, less those of photos that were enrolled again, which are no new evidence."""
+    features, owners = recognizer.features, recognizer.owners
+    ramp = torch.linspace(0, 1, features[0].numel(), device=features.device)
+    keys = in_chunks(lambda rows: (rows.flatten(1) * ramp).sum(1), features, row_bytes=2 * ramp.nbytes)
+    order = keys.argsort()
+    order = order[owners[order].argsort(stable=True)]  # copies are now neighbours
+
+    def differ(earlier: Tensor, later: Tensor) -> Tensor:
+        first, second = (features[rows].flatten(1).float() for rows in (earlier, later))
+        return (owners[earlier] != owners[later]) | ((first - second).norm(dim=1) > 1e-3 * first.norm(dim=1))
+
+    new = in_chunks(differ, order[:-1], order[1:], row_bytes=3 * ramp.nbytes)
+    return torch.cat([order[:1], order[1:][new]]).sort().values.cpu()
+
+
+def _hold_out_people(recognizer: Recognizer, images: Tensor, enough: float) -> tuple[Tensor, float, list[Label] | None]:
+    """Score each quarter of the people against the rest.
+
+    Returns:
+        Their best scores, the mean share of images that stayed in, and the two people of the highest score.
+    """
+    owners, folds = recognizer.owners.cpu()[images], min(_FOLDS, len(recognizer.people))
+    scores, pairs = [], []
     for fold in range(folds):
         out = owners % folds == fold
-        scores.append(_best(recognizer, (~out).nonzero().T, out.nonzero().T)[0])
+        best, columns = _best(recognizer, images[~out][None], images[out][None])
+        scores.append(best)
+        pairs.append(torch.stack([owners[out][: len(best)], owners[~out].unique()[columns]], 1))
         if sum(map(len, scores)) >= enough:
             break
     best = torch.cat(scores)
-    share = 1 - len(best) / (len(scores) * len(owners))
-    return best if len(best) > 1 else best[:0], share  # one score shows no spread
+    if len(best) < 2:  # one score shows no spread
+        return best[:0], 1, None
+    most_alike = [recognizer.people[column] for column in sorted(torch.cat(pairs)[best.argmax()].tolist())]
+    return best, 1 - len(best) / (len(scores) * len(owners)), most_alike
 
 
-def _hold_out_photos(recognizer: Recognizer) -> tuple[Tensor, Tensor]:
+def _hold_out_photos(recognizer: Recognizer, images: Tensor) -> tuple[Tensor, Tensor]:
     """Best scores of one image at a time of everyone who has several, and whether each was for the right person."""
-    owners = recognizer.owners.cpu()
+    owners = recognizer.owners.cpu()[images]
     counts = owners.bincount()
     several = counts > 1
     splits = min(_OWN_SPLITS, int(counts.max()), math.ceil(_ENOUGH_OWN / max(1, int(several.sum()))))
     turns = torch.arange(splits, device="cpu")[:, None] * counts[several] // splits
     probes = owners.argsort(stable=True)[(counts.cumsum(0) - counts)[several] + turns]
     kept = torch.ones(splits, len(owners), dtype=torch.bool, device="cpu").scatter_(1, probes, False)
-    scores, columns = _best(recognizer, kept.nonzero()[:, 1].view(splits, -1), probes)
+    scores, columns = _best(recognizer, images[kept.nonzero()[:, 1].view(splits, -1)], images[probes])
     return scores, columns == owners[probes.flatten()[: len(scores)]]
 
 

@@ -14,7 +14,7 @@ from torchface.data import FaceDataset
 from torchface.methods import Recognizer
 from torchface.methods.checks import Label, Labels, check_labels
 from torchface.methods.settings import check_count, check_number
-from torchface.photos.calibration import Calibration, calibrate
+from torchface.photos.calibration import Calibration, calibrate, check_far
 from torchface.photos.cascade import CascadeDetector
 from torchface.photos.detection import Detector, detect
 from torchface.photos.inputs import Photo, Photos, each_photo, in_batches, read_photo
@@ -84,7 +84,7 @@ class FaceIdentifier(Persistent):
         if detector is not None and self.template.eyes is None:
             raise ValueError("a whole-frame template has no use for a detector; use the face template, or no detector")
         self.detector = CascadeDetector() if detector is None and self.template.eyes is not None else detector
-        self.far = check_number("far", far, 1e-6, 0.5)
+        self.far = check_far(far)
         self._calibration: Calibration | None = None
 
     @property
@@ -106,7 +106,7 @@ class FaceIdentifier(Persistent):
 
     def calibrate(self) -> Calibration:
         """Set the threshold from the stored features, by holding people out. `fit`, `enroll` and `remove` do this."""
-        self._calibration = calibrate(self.recognizer, check_number("far", self.far, 1e-6, 0.5), self.template)
+        self._calibration = calibrate(self.recognizer, self.far, self.template)
         return self._calibration
 
     def fit(self, photos: Photos | FaceDataset, labels: Labels | Label | None = None) -> Self:

@@ -109,9 +109,10 @@ class Job:
 
     @property
     def options(self) -> dict[str, str]:
-        """The overrides by name."""
+        """The overrides by name, and the template, which other options can imply."""
         pairs = (override.partition("=") for override in self.overrides)
-        return {name.lstrip("+"): value.strip("'") for name, _, value in pairs}
+        implied = {"template": self.metrics["template"]} if "template" in self.metrics else {}
+        return implied | {name.lstrip("+"): value.strip("'") for name, _, value in pairs}
 
 
 def finished(folder: Path, key: str, files: Sequence[str] = ()) -> dict[str, Any] | None:

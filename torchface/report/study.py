@@ -1,6 +1,6 @@
 """Group a sweep's jobs into studies: those that share their splits, and so can be compared in pairs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -89,9 +89,9 @@ class Study:
 
 
 def find_studies(jobs: Sequence[Job]) -> list[Study]:
-    """Group finished jobs. Of two that differ only in how much they scored, the larger stands."""
+    """Group finished jobs. Of two with the same options, the one that scored more stands, and else the later."""
     by_splits = defaultdict(list)
-    for job in sorted(jobs, key=lambda job: len(job.metrics["errors"]) * job.metrics["probes"]):
+    for job in sorted(jobs, key=_precedence):
         by_splits[job.metrics["splits"]].append(job)
     studies = []
     for members in by_splits.values():
@@ -101,7 +101,15 @@ def find_studies(jobs: Sequence[Job]) -> list[Study]:
             grid[float(job.metrics["eye_error"])][_name(job, "method", varying)] = job
         alike = [other[0] for other in by_splits.values() if other[0].metrics["data"] == members[0].metrics["data"]]
         studies.append(Study(_name(members[0], "data", _varying(alike, _OF_THE_SPLITS.__contains__)), dict(grid)))
+    titles = Counter(study.title for study in studies)
+    for study in studies:
+        if titles[study.title] > 1:  # the detector left photos out, or the folder changed between sweeps
+            study.title += f", {study.first.metrics['images']} images"
     return sorted(studies, key=lambda study: study.title)
+
+
+def _precedence(job: Job) -> tuple[int, str]:
+    return len(job.metrics["errors"]) * job.metrics["probes"], job.metrics.get("finished", "")
 
 
 def _varying(jobs: Sequence[Job], counts: Callable[[str], bool]) -> list[str]:
@@ -112,10 +120,12 @@ def _varying(jobs: Sequence[Job], counts: Callable[[str], bool]) -> list[str]:
 
 
 def _setting(job: Job, key: str) -> Any:
+    if key == "template" or "/" in key:
+        return job.options.get(key)
     value = job.metrics["config"]
     for part in key.split("."):
         value = value.get(part) if isinstance(value, dict) else job.options.get(key)
-    return value if "/" not in key else job.options.get(key)
+    return value
 
 
 def _name(job: Job, kind: str, keys: Sequence[str]) -> str:
