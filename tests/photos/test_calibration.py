@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torchface
+from torchface.functional.lighting import blur
 from torchface.photos.calibration import calibrate, upper_tail
 
 
@@ -102,3 +103,13 @@ def test_one_person_under_two_names_is_pointed_out(orl):
     assert calibrate(model, 0.01).lookalikes is None
     model.fit(orl[0][:30], ["ann"] * 10 + ["bob", "rob"] * 5 + ["cy"] * 10)
     assert "bob and rob score like one person" in calibrate(model, 0.01).summary()
+
+
+def test_a_blurred_photo_does_not_let_blurred_strangers_in(orl):
+    known = [first + index for first in range(0, 100, 10) for index in range(3)]
+    faces = orl[0][known] / 255
+    faces[0] = blur(faces[0], 4)
+    model = torchface.RobustFaces().fit(faces, [orl[1][index] for index in known])
+    strangers = model(blur(orl[0][105::10] / 255, 4)).amax(1)
+    assert (strangers >= calibrate(model, 0.01).threshold).sum() > 5  # by the gallery alone
+    assert (strangers >= calibrate(model, 0.01, torchface.Template((112, 92), None)).threshold).sum() <= 2

@@ -8,6 +8,7 @@ from PIL import Image
 import torchface
 from torchface import FaceIdentifier, Template
 from torchface.data import ORL
+from torchface.functional.lighting import blur
 
 ANN, BOB, CY, STRANGER = 0, 10, 20, 50
 """First ORL frames. Probes are enrolled frames at another place and size, so that no test hangs on a close call."""
@@ -84,6 +85,13 @@ def test_a_blank_face_is_nobody_whatever_the_threshold():
         names(frames.identify(torch.tensor([0, 0.5, 1]).view(3, 1, 1, 1).expand(3, 1, 30, 30), threshold=-1e9))
         == [[None]] * 3
     )
+
+
+def test_nor_is_a_smudge(orl):
+    frames = FaceIdentifier(torchface.Eigenfaces(), Template((112, 92), None)).fit(ORL().subset(range(30)))
+    face = orl[0][BOB] / 255
+    photos = [face, blur(face, 1), blur(face, 6), torch.linspace(0, 1, 92).expand(1, 112, 92)]
+    assert names(frames.identify(photos, threshold=-1e9)) == [["s2"], ["s2"], [None], [None]]
 
 
 def test_verify(fitted, scene):

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from torchface.data import ORL
 from torchface.functional.chunking import in_chunks
+from torchface.functional.lighting import blur
 from torchface.methods import Recognizer
 from torchface.methods.checks import Label, NotFittedError
 from torchface.methods.settings import check_number
@@ -24,6 +25,9 @@ _ENOUGH_PEOPLE = 10
 """Fewer people than this say too little about how alike two people can be, however many photos they have."""
 
 _OWN_SPLITS, _ENOUGH_OWN = 5, 40
+
+_BLUR = 3 / 64
+"""The Gaussian's deviation for a face far out of focus, as a fraction of the template's width."""
 
 _LOW_RATE = 0.7
 """Under this true-accept rate, a misfiled face is suspected of having pushed the threshold up."""
@@ -94,7 +98,7 @@ def calibrate(recognizer: Recognizer, far: float, template: Template | None = No
     Args:
         recognizer: A fitted method.
         far: The share.
-        template: The frame of its faces. With it, a gallery of few people is also tried against the ORL faces.
+        template: The frame of its faces. With it, the gallery is also tried against the ORL faces.
     """
     if not recognizer.people:
         raise NotFittedError("this FaceIdentifier is not fitted; call fit(photos, labels) first")
@@ -110,8 +114,10 @@ def calibrate(recognizer: Recognizer, far: float, template: Template | None = No
         threshold = upper_tail(strangers, far * share)  # a smaller gallery gave a stranger fewer chances
         if not established:
             threshold = _with_margin(threshold, recognizer, len(strangers))
-    if threshold is not None and template is not None and result.people < _ENOUGH_PEOPLE:
-        threshold = max(threshold, upper_tail(_score_outsiders(recognizer, template), far))
+    if threshold is not None and template is not None:
+        if result.people < _ENOUGH_PEOPLE:
+            threshold = max(threshold, upper_tail(_score_outsiders(recognizer, template), far))
+        threshold = _against_blur(threshold, recognizer, template, far)
     rate = None if threshold is None or len(own) == 0 else int((right & (own >= threshold)).sum()) / len(own)
     suspect = most_alike and len(own) and (rate or 0) < _LOW_RATE and strangers.max() >= own.quantile(0.25)
     return result._replace(
@@ -156,12 +162,30 @@ def _score_outsiders(recognizer: Recognizer, template: Template) -> Tensor:
 
     For each enrolled person, the one most like them is left out, in case the two are the same.
     """
-    orl = ORL()
-    faces = register_faces(orl.subset([index for index in range(len(orl)) if index % 10 in (0, 3, 6)]), template)
     with torch.no_grad():
-        scores = recognizer(faces.images).cpu().unflatten(0, (-1, 3))
+        scores = recognizer(_outsiders(template, (0, 3, 6))).cpu().unflatten(0, (-1, 3))
     others = torch.ones(len(scores), dtype=torch.bool, device="cpu").index_fill_(0, scores.amax(1).argmax(0), False)
     return scores[others].amax(2).flatten()
+
+
+def _against_blur(threshold: float, recognizer: Recognizer, template: Template, far: float) -> float:
+    """Raise a threshold until the ORL faces that it rejects stay rejected when they are blurred.
+
+    One blurred photo in a gallery attracts every blurred stranger, and the gallery's sharp photos cannot show that.
+    """
+    faces = _outsiders(template, (0,))
+    with torch.no_grad():
+        rejected = faces[recognizer(faces).amax(1).cpu() < threshold]
+        if len(rejected) < len(faces) / 2:  # the gallery is ORL itself
+            return threshold
+        scores = recognizer(blur(rejected, _BLUR * template.size[1])).amax(1).cpu()
+    return max(threshold, upper_tail(scores, max(far, 1 / len(scores))))  # a normal tail could pass the best score
+
+
+def _outsiders(template: Template, photos: tuple[int, ...]) -> Tensor:
+    """These of each ORL person's ten faces."""
+    orl = ORL()
+    return register_faces(orl.subset([index for index in range(len(orl)) if index % 10 in photos]), template).images
 
 
 def _distinct_images(recognizer: Recognizer) -> Tensor:

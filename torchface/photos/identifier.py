@@ -11,6 +11,7 @@ from torch import Tensor
 
 import torchface
 from torchface.data import FaceDataset
+from torchface.functional.lighting import blur
 from torchface.methods import Recognizer
 from torchface.methods.checks import Label, Labels, check_labels
 from torchface.methods.settings import check_count, check_number
@@ -28,6 +29,9 @@ Box = tuple[int, int, int, int]
 
 _BLANK = 4 / 255
 """A face whose pixels span less than this shows nobody, whatever it scores."""
+
+_LEAST_DETAIL = 0.48
+"""Nor does one with less fine detail than this for its coarse detail. The development faces have 0.57 or more."""
 
 
 class Match(NamedTuple):
@@ -152,7 +156,7 @@ class FaceIdentifier(Persistent):
             boxes, faces = self._find(batch)
             with torch.no_grad():
                 scores, columns = self.recognizer(faces).cpu().topk(count)
-            accepted = (scores[:, 0] >= least) & (faces.amax((1, 2, 3)) - faces.amin((1, 2, 3)) >= _BLANK)
+            accepted = (scores[:, 0] >= least) & _legible(faces)
             rows = zip(columns.tolist(), scores.tolist(), accepted.tolist(), strict=True)
             for photo_boxes in boxes:
                 yield [
@@ -229,6 +233,13 @@ class FaceIdentifier(Persistent):
         if not any(counts):
             raise ValueError(f"found no face in any of the {len(given)} photos")
         return torch.cat(largest), [name for name, count in zip(names, counts, strict=True) if count], None
+
+
+def _legible(faces: Tensor) -> Tensor:
+    """Whether each face is neither blank nor a smudge. Smudges score well against one another, whoever they are."""
+    unit = max(1, faces.shape[-1] / 64)
+    fine, coarse = torch.stack([blur(faces, unit * sigma) for sigma in (1, 2, 4)]).diff(dim=0).flatten(2).norm(dim=2)
+    return (faces.amax((1, 2, 3)) - faces.amin((1, 2, 3)) >= _BLANK) & (fine >= _LEAST_DETAIL * coarse)
 
 
 def _within(boxes: Tensor, frame: Box) -> list[Box]:
