@@ -1,7 +1,9 @@
 """One piece of work, timed in a process of its own so that nothing else shares its memory or its threads."""
 
+import ctypes
 import multiprocessing
 import statistics
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -87,6 +89,8 @@ def _peak_memory(device: torch.device) -> Iterator[list[int]]:
         return
     import psutil
 
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)  # or the work would reuse, unseen, the memory that preparing its input freed
     process, done = psutil.Process(), threading.Event()
     before = process.memory_info().rss
 

@@ -1,5 +1,6 @@
 """The standard job as scikit-learn, SciPy, OpenCV and hmmlearn do it. They run on the CPU, with their own threads."""
 
+import logging
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -121,6 +122,8 @@ def hmmlearn_hmm(_: torch.device) -> Work:
     """24 states of three Gaussians over the DCT blocks in raster order, timed on 2 of the 40 people's models."""
     from hmmlearn.hmm import GMMHMM
     from scipy.fft import dctn
+
+    logging.getLogger("hmmlearn").setLevel(logging.ERROR)  # it would warn of a collapsed Gaussian at every call
 
     def observations(images: Array) -> Array:
         blocks = np.lib.stride_tricks.sliding_window_view(images, (12, 12), (1, 2))[:, ::4, ::4]
