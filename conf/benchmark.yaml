@@ -5,7 +5,7 @@ defaults:
 suite: peers
 only: null
 device: auto
-repeats: 7
+repeats: 21
 
 hydra:
   help:
@@ -17,4 +17,4 @@ hydra:
         suite=gpu         every method on a large job, beside the same code on two CPU threads
         only=[ebgm,hmm]   these methods alone
         device=auto       where torchface runs: auto, cpu, cuda[:N] or mps. Peers run on the CPU
-        repeats=7         timed runs after the warm-up, at most
+        repeats=21        timed runs after the warm-up, at most

@@ -5,7 +5,7 @@ size: [28, 23]
 activation: linear
 optimizer: adam
 rate: 0.005
-cycles: 20
+cycles: 12
 target_error: 0.0
 standardize: true
 trainer: {}

@@ -69,7 +69,7 @@ class AutoassociationNet(Recognizer):
         activation: str = "linear",
         optimizer: str = "adam",
         rate: float = 0.005,
-        cycles: int = 20,
+        cycles: int = 12,
         target_error: float = 0.0,
         standardize: bool = True,
         trainer: Mapping[str, Any] | None = None,
