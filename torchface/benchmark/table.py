@@ -1,7 +1,7 @@
 """Running a suite, and its results as Markdown."""
 
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -12,6 +12,7 @@ import torch
 from torchface.benchmark.measure import Measurement, measure
 from torchface.benchmark.suites import Job
 from torchface.functional.progress import progress
+from torchface.report.tables import Table
 
 PEERS = ("scikit-learn", "scipy", "opencv-contrib-python-headless", "hmmlearn")
 
@@ -77,9 +78,9 @@ def markdown(rows: Sequence[Row]) -> str:
     """A table beside the peers if there are any, and otherwise one of fitting and scoring times."""
     if not any(row.theirs for row in rows):
         header = ["method", "people x images, probes", "fit", "scoring", "peak memory"]
-        return _table(header, (_alone(row) for row in rows))
+        return Table("", header, [_alone(row) for row in rows], labels=len(header)).text()
     header = ["job", "time", "memory", "correct", "peer", "its time", "its memory", "correct", "ratio", "target", ""]
-    return _table(header, (_beside(row, row.theirs) for row in rows if row.theirs))
+    return Table("", header, [_beside(row, row.theirs) for row in rows if row.theirs], labels=len(header)).text()
 
 
 def _alone(row: Row) -> list[str]:
@@ -108,10 +109,3 @@ def _time(seconds: float) -> str:
 
 def _memory(measured: Measurement) -> str:
     return f"{measured.peak_bytes / 1e6:,.0f} MB"
-
-
-def _table(header: list[str], rows: Iterable[list[str]]) -> str:
-    lines = [header, *rows]
-    widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
-    lines.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

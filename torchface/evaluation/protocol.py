@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from torchface.functional.chunking import in_chunks
-from torchface.methods.checks import Labels, check_labels, sort_people
+from torchface.methods.checks import Labels, check_labels, columns_of, sort_people
 from torchface.methods.settings import check_choice, check_count
 
 MAX_DRAWS = 10**8
@@ -30,8 +30,7 @@ class Protocol(NamedTuple):
 def number_people(labels: Labels) -> Tensor:
     """Each label's place among the sorted people, which is its column in a recogniser's scores."""
     names = check_labels(labels)
-    column = {person: index for index, person in enumerate(sort_people(names))}
-    return torch.tensor([column[name] for name in names], dtype=torch.long, device="cpu")
+    return columns_of(names, sort_people(names))
 
 
 def seeded(seed: int) -> torch.Generator:

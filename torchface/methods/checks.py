@@ -81,6 +81,12 @@ def sort_people(labels: Iterable[Label]) -> list[Label]:
     return sorted(set(labels), key=lambda label: (isinstance(label, str), label))
 
 
+def columns_of(labels: Iterable[Label], people: Sequence[Label]) -> Tensor:
+    """Each label's place among `people`, or -1 if it has none, on the CPU."""
+    column = {person: index for index, person in enumerate(people)}
+    return torch.tensor([column.get(label, -1) for label in labels], dtype=torch.long, device="cpu")
+
+
 def check_landmarks(landmarks: Tensor, count: int) -> Tensor:
     """Check ``(count, L, 2)`` finite points."""
     landmarks = torch.as_tensor(landmarks).detach().as_subclass(Tensor)

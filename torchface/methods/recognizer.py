@@ -96,7 +96,7 @@ class Recognizer(Persistent):
         with self._changing():
             features, names, landmarks = self._admit(images, labels, landmarks, fitting=True)
             people = checks.sort_people(names)
-            self._fit(features, self._columns(names, people), people, landmarks)
+            self._fit(features, checks.columns_of(names, people).to(self.device), people, landmarks)
         return self
 
     def enroll(self, images: Tensor, labels: Labels | Label, landmarks: Tensor | None = None) -> Self:
@@ -108,7 +108,7 @@ class Recognizer(Persistent):
         with self._changing():
             features, names, landmarks = self._admit(images, labels, landmarks, fitting=False)
             self.people = self.people + checks.sort_people(set(names) - set(self.people))
-            self._add(features, self._columns(names, self.people), landmarks)
+            self._add(features, checks.columns_of(names, self.people).to(self.device), landmarks)
         return self
 
     def remove(self, people: Labels | Label) -> Self:
@@ -310,10 +310,6 @@ class Recognizer(Persistent):
             label=label,
             device=self.device,
         )
-
-    def _columns(self, names: list[Label], people: list[Label]) -> Tensor:
-        column = {person: index for index, person in enumerate(people)}
-        return torch.tensor([column[name] for name in names], device=self.device)
 
     def _scratch(self) -> Self:
         """A copy that shares this model's tensors and can be given others."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchface.methods.checks import Label, check_indices, sort_people
+from torchface.methods.checks import Label, check_indices, columns_of, sort_people
 
 
 class Splits(NamedTuple):
@@ -30,9 +30,8 @@ def arrange_splits(labels: Sequence[Label], train: Tensor, probes: Tensor, devic
     train, probes = check_indices("train", train, len(labels)), check_indices("probes", probes, len(labels))
     if len(train) != len(probes):
         raise ValueError(f"train has {len(train)} splits and probes has {len(probes)}")
-    column = {person: index for index, person in enumerate(sort_people(labels[i] for i in train[0].tolist()))}
-    columns = torch.tensor([column.get(label, -1) for label in labels], device="cpu")
-    owners, order = columns[train].sort(dim=1, stable=True)
+    people = sort_people(labels[i] for i in train[0].tolist())
+    owners, order = columns_of(labels, people)[train].sort(dim=1, stable=True)
     if (owners != owners[0]).any():
         raise ValueError("every split must train on the same number of images of each person")
-    return Splits(train.gather(1, order).to(device), probes.to(device), owners[0].to(device), len(column))
+    return Splits(train.gather(1, order).to(device), probes.to(device), owners[0].to(device), len(people))
