@@ -1,7 +1,7 @@
 """Keeping full floating-point precision whatever the caller has switched on."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import torch
@@ -19,17 +19,31 @@ def full_precision(device: torch.device) -> Iterator[None]:
     Gram matrices, likelihoods and phases lose their small differences at ten bits of mantissa.
     """
     backends: Any = torch.backends
-    switches = (
-        (backends.cuda.matmul, backends.cudnn.conv)
-        if device.type == "cuda"
-        else (backends.mkldnn.matmul, backends.mkldnn.conv)
-    )
-    reduced = [(switch, switch.fp32_precision) for switch in switches if switch.fp32_precision in ("tf32", "bf16")]
-    for switch, _ in reduced:
-        switch.fp32_precision = "ieee"
-    try:
+    cudnn, cuda = backends.cudnn, device.type == "cuda"
+    switches = [backends.cuda.matmul, backends.mkldnn.matmul]
+    switches += [cudnn.conv, cudnn.rnn] if cuda else [backends.mkldnn.conv]
+    with ExitStack() as undo:
+        for switch in switches:
+            undo.callback(_restore, switch, switch.fp32_precision)
+        # torch has older flags for the same things, and reading one raises if it disagrees with the switches. A user's
+        # network may read them, so they change too, unless the caller has already made them unreadable.
+        with suppress(RuntimeError):
+            if (products := torch.get_float32_matmul_precision()) != "highest":
+                torch.set_float32_matmul_precision("highest")
+                undo.callback(torch.set_float32_matmul_precision, products)
+        with suppress(RuntimeError):
+            if cuda and cudnn.allow_tf32:
+                cudnn.allow_tf32 = False
+                undo.callback(setattr, cudnn, "allow_tf32", True)
+        for switch in switches:
+            if switch.fp32_precision in ("tf32", "bf16"):
+                switch.fp32_precision = "ieee"
         with torch.autocast(device.type, enabled=False):
             yield
-    finally:
-        for switch, precision in reduced:
-            switch.fp32_precision = precision
+
+
+def _restore(switch: Any, precision: str) -> None:
+    """Put a switch back. It is first left to inherit its value, so that it goes on following the global switch."""
+    for value in ("none", precision):
+        if switch.fp32_precision != precision:
+            switch.fp32_precision = value
