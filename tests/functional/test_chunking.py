@@ -50,3 +50,11 @@ def test_running_out_of_memory_shrinks_the_chunk():
 def test_one_row_that_does_not_fit_is_an_error():
     with pytest.raises(torch.OutOfMemoryError):
         in_chunks(needs_room_for(0), torch.arange(5), row_bytes=1)
+
+
+def test_a_function_can_fill_the_result_itself():
+    room = torch.zeros(5)
+    with memory_budget(16):
+        result = in_chunks(lambda rows, out: torch.square(rows, out=out), torch.arange(5.0), row_bytes=8, out=room)
+    assert result is room
+    assert room.tolist() == [0, 1, 4, 9, 16]

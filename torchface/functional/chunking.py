@@ -47,6 +47,7 @@ def in_chunks(
     row_bytes: float,
     label: str | None = None,
     device: torch.device | None = None,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Compute ``function(*tensors)`` a few rows at a time. If the device runs out of memory, the chunk is halved.
 
@@ -56,6 +57,7 @@ def in_chunks(
         row_bytes: The working memory that `function` needs for one row.
         label: Names the step in a progress bar.
         device: Where the work is done, if not where the first tensor lies.
+        out: Room for the result. `function` then gets its rows of that as a last argument, and fills them itself.
 
     Example:
         >>> with memory_budget(16):
@@ -64,7 +66,7 @@ def in_chunks(
     """
     total = len(tensors[0])
     rows = chunk_rows(row_bytes, device or tensors[0].device)
-    result, start = None, 0
+    result, start, tensors = out, 0, tensors if out is None else (*tensors, out)
     with progress(label if rows < total else None, total) as advance:
         while result is None or start < total:
             try:
@@ -78,7 +80,8 @@ def in_chunks(
                 if rows >= total:
                     return part
                 result = allocate(part, total)
-            result[start : start + rows] = part
+            if out is None:
+                result[start : start + rows] = part
             start += len(part)
             advance(len(part))
     return result

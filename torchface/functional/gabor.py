@@ -185,8 +185,7 @@ def gabor_magnitudes(
     # Filled in place: copying chunks into so large a result would take a fifth of the time.
     result = allocate(images.new_empty(0, len(bank), len(ys), len(xs)), images.shape[:-2].numel())
     scale_bytes = 4 * bank.directions * len(ys) * len(xs) * images.element_size()
-    _each(lambda bands, out: bands.magnitudes(ys, xs, out).detach()[:, :0], images, bank, period, scale_bytes, result)
-    return result.view(*images.shape[:-2], *result.shape[1:])
+    return _each(lambda bands, out: bands.magnitudes(ys, xs, out), images, bank, period, scale_bytes, out=result)
 
 
 def lattice(side: int, stride: int, like: Tensor) -> Tensor:
@@ -197,7 +196,13 @@ def lattice(side: int, stride: int, like: Tensor) -> Tensor:
 
 
 def _each(
-    read: Callable[..., Tensor], images: Tensor, bank: GaborBank, period: Size | None, result_bytes: int, *rest: Tensor
+    read: Callable[..., Tensor],
+    images: Tensor,
+    bank: GaborBank,
+    period: Size | None,
+    result_bytes: int,
+    *rest: Tensor,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Apply `read` to the bands of a few images at a time."""
     size = (images.shape[-2], images.shape[-1])
@@ -207,6 +212,7 @@ def _each(
             images.reshape(-1, *size),
             *rest,
             row_bytes=band_bytes(size, bank, images.dtype, period) + result_bytes,
+            out=out,
         )
     return result.view(*images.shape[:-2], *result.shape[1:])
 
