@@ -3,10 +3,13 @@
 Maps are ``(..., h, w, d)``, with a unit descriptor at each place. A reach is the largest shift (down, across).
 """
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from torchface.functional.chunking import in_chunks
 from torchface.functional.gabor import Size
 
 BLOCK = 4
@@ -35,8 +38,8 @@ def cut_blocks(maps: Tensor, reach: Size = (0, 0)) -> Tensor:
     return padded.unfold(-3, BLOCK + 2 * down, BLOCK).unfold(-3, BLOCK + 2 * across, BLOCK).movedim(-3, -1)
 
 
-def correlate_blocks(maps: Tensor, blocks: Tensor, reach: Size) -> Tensor:
-    """Slide every block of every gallery face over its part of every map, as one grouped convolution.
+def match_blocks(maps: Tensor, blocks: Tensor, reach: Size) -> Tensor:
+    """The mean cosine of the descriptors, with each block of a gallery face at its best shift.
 
     Args:
         maps: ``(S, B, h, w, d)`` for S galleries.
@@ -44,16 +47,23 @@ def correlate_blocks(maps: Tensor, blocks: Tensor, reach: Size) -> Tensor:
         reach: How far a block may move.
 
     Returns:
-        ``(B, shifts, S, blocks, n)`` inner products. The shifts are in reading order, from the top left.
+        ``(S, B, n)`` similarities.
     """
-    windows = cut_blocks(maps, reach).permute(1, 4, 5, 0, 2, 3, 6).flatten(3).permute(0, 3, 1, 2)
-    found = F.conv2d(windows, blocks.flatten(0, 2).permute(0, 3, 1, 2), groups=blocks.shape[:2].numel())
-    return found.permute(0, 2, 3, 1).reshape(len(found), -1, *blocks.shape[:3])
+    windows = _windows(maps, reach)
+    probes, shifts = windows.shape[1], math.prod(2 * steps + 1 for steps in reach)
 
+    def strip(faces: Tensor) -> Tensor:
+        # A convolution repacks its weights at each call, so a chunk is a few blocks against all the probes.
+        best = in_chunks(
+            lambda some_windows, some_blocks: _correlate(some_windows, some_blocks).amax(2),
+            windows,
+            faces.movedim(0, 2).flatten(0, 1),
+            row_bytes=4 * (windows[0].nbytes + len(faces) * (faces[0, 0, 0].nbytes + probes * shifts * maps.itemsize)),
+        )
+        return best.unflatten(0, blocks.shape[:2]).mean(1).movedim(2, 0)
 
-def match_blocks(maps: Tensor, blocks: Tensor, reach: Size) -> Tensor:
-    """``(S, B, n)`` mean cosines of the descriptors, with each block at its best shift. See `correlate_blocks`."""
-    return correlate_blocks(maps, blocks, reach).amax(1).mean(2).transpose(0, 1) / BLOCK**2
+    face_bytes = probes * (len(windows) + 4 * shifts) * maps.itemsize
+    return in_chunks(strip, blocks.movedim(2, 0), row_bytes=face_bytes).movedim(0, 2) / BLOCK**2
 
 
 def place_blocks(maps: Tensor, blocks: Tensor, reach: Size) -> tuple[Tensor, Tensor]:
@@ -65,6 +75,18 @@ def place_blocks(maps: Tensor, blocks: Tensor, reach: Size) -> tuple[Tensor, Ten
     ys, xs = (maps.new_tensor(block_origins(side)) + (BLOCK - 1) / 2 for side in maps.shape[1:3])
     down, across = (torch.arange(-steps, steps + 1, device=maps.device) for steps in reach)
     homes, shifts = torch.cartesian_prod(ys, xs), torch.cartesian_prod(down, across)
-    best = correlate_blocks(maps[:, None], blocks[:, :, None], reach)[0, ..., 0].argmax(0)
+    best = _correlate(_windows(maps[:, None], reach), blocks.flatten(0, 1)[:, None]).argmax(2).view(blocks.shape[:2])
     edges = ((homes[:, None] - homes).abs().sum(2) == BLOCK).triu().nonzero()
     return (homes + shifts[best]).flip(-1), edges
+
+
+def _windows(maps: Tensor, reach: Size) -> Tensor:
+    """``(S x blocks, B, H, W, d)`` the part of ``(S, B, h, w, d)`` maps that each block can get to."""
+    return cut_blocks(maps, reach).movedim(1, 3).flatten(0, 2)
+
+
+def _correlate(windows: Tensor, blocks: Tensor) -> Tensor:
+    """``(G, B, shifts, n)`` inner products of ``(G, n, ...)`` blocks in ``(G, B, ...)`` windows, in reading order."""
+    channels = windows.movedim(0, 3).flatten(3).permute(0, 3, 1, 2)
+    found = F.conv2d(channels, blocks.flatten(0, 1).permute(0, 3, 1, 2), groups=len(blocks))
+    return found.permute(0, 2, 3, 1).flatten(1, 2).unflatten(2, blocks.shape[:2]).movedim(2, 0)

@@ -131,23 +131,16 @@ class RobustFaces(Recognizer):
         return projection, blocks, weights
 
     def _similarities(self, cells: Tensor, projection: Tensor, blocks: Tensor) -> Tensor:
-        """``(S, B, n)`` similarities of ``(S, B, h, w, K)`` cells to gallery faces, a tile at a time."""
-        window_bytes = 4 * self.components * math.prod(BLOCK + 2 * steps for steps in self.reach)
-        pair_bytes = 2 * math.prod(2 * steps + 1 for steps in self.reach)
-        unit = blocks.shape[:2].numel() * blocks.element_size()
+        """``(S, B, n)`` similarities of ``(S, B, h, w, K)`` cells to gallery faces."""
 
-        def strip(some_faces: Tensor) -> Tensor:
-            some_blocks = some_faces.movedim(0, 2).contiguous()
+        def match(some: Tensor) -> Tensor:
+            views = self._views(some.transpose(0, 1))
+            similarities = match_blocks(describe_patches(views.flatten(1, 2), projection), blocks, self.reach)
+            return similarities.unflatten(1, views.shape[1:3]).mean(2).transpose(0, 1)
 
-            def tile(some_cells: Tensor) -> Tensor:
-                views = self._views(some_cells.transpose(0, 1))
-                similarities = match_blocks(describe_patches(views.flatten(1, 2), projection), some_blocks, self.reach)
-                return similarities.unflatten(1, views.shape[1:3]).mean(2).transpose(0, 1)
-
-            row_bytes = unit * (window_bytes + pair_bytes * len(some_faces))
-            return in_chunks(tile, cells.transpose(0, 1), row_bytes=row_bytes, label="matching").transpose(0, 2)
-
-        return in_chunks(strip, blocks.movedim(2, 0), row_bytes=blocks[:, :, 0].nbytes).permute(1, 2, 0)
+        window = self.components * math.prod(BLOCK + 2 * steps for steps in self.reach)
+        row_bytes = 2 * (blocks.shape[:2].numel() * window + len(blocks) * blocks.shape[2]) * blocks.itemsize
+        return in_chunks(match, cells.transpose(0, 1), row_bytes=row_bytes, label="matching").transpose(0, 1)
 
     def _views(self, cells: Tensor) -> Tensor:
         """``(S, B, 1 or 2, h, w, K)`` each face, and its mirror image."""
