@@ -1,7 +1,11 @@
 """From rows of images to rows of people. `owners` gives each image's person as a number from 0 to ``people - 1``."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
+
+from torchface.functional.chunking import in_chunks
 
 
 def best_per_person(scores: Tensor, owners: Tensor, people: int) -> Tensor:
@@ -30,3 +34,36 @@ def mean_per_person(rows: Tensor, owners: Tensor, people: int) -> Tensor:
 def images_per_person(owners: Tensor, people: int) -> Tensor:
     """Count each person's images. Unlike `torch.bincount`, this does not wait for the device."""
     return owners.new_zeros(people).index_add_(0, owners, torch.ones_like(owners))
+
+
+def spread_over_people(owners: Tensor, most: int) -> Tensor:
+    """The numbers of at most `most` images, taken at even steps through the people.
+
+    Example:
+        >>> spread_over_people(torch.tensor([2, 0, 0, 1, 1, 2]), 3)
+        tensor([1, 3, 0])
+    """
+    count = min(len(owners), most)
+    return owners.argsort(stable=True)[torch.arange(count, device=owners.device) * len(owners) // max(count, 1)]
+
+
+def people_in_chunks(
+    function: Callable[[Tensor, Tensor, int], Tensor], owners: Tensor, people: int, image_bytes: float
+) -> Tensor:
+    """Compute a row for each person from all of their images, for as many people at a time as fit the memory budget.
+
+    Args:
+        function: Takes some people's image numbers, in the order of the people, their owners numbered from 0, and the
+            number of those people.
+        owners: ``(N,)`` each image's person.
+        people: The number of people.
+        image_bytes: The working memory that `function` needs for one image.
+    """
+    ordered, images = owners.sort(stable=True)
+    bounds = torch.searchsorted(ordered, torch.arange(people + 1, device=owners.device)).cpu()
+
+    def some(spans: Tensor) -> Tensor:
+        start, end = int(spans[0, 0]), int(spans[-1, 1])
+        return function(images[start:end], ordered[start:end] - ordered[start], len(spans))
+
+    return in_chunks(some, bounds.unfold(0, 2, 1), row_bytes=image_bytes * len(owners) / people, device=owners.device)

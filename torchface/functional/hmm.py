@@ -24,6 +24,7 @@ from torch import Tensor
 
 from torchface.functional.chunking import in_chunks
 from torchface.functional.pairs import score_pairs
+from torchface.functional.product import wide_product
 
 _NEVER = -1e30
 """The logarithm of zero. Unlike infinity, it can be subtracted from itself."""
@@ -86,13 +87,10 @@ def hmm_log_likelihood(model: EmbeddedHMM, blocks: Tensor) -> Tensor:
     rows = blocks.shape[2]
 
     def score(blocks: Tensor, packed: Tensor) -> Tensor:
-        galleries, people, states, gaussians, _ = packed.shape
-        weights = packed.permute(0, 3, 2, 1, 4).flatten(1, 3)
-        columns = _powers(blocks.permute(3, 0, 4, 2, 1).flatten(3), dim=2)  # (C, M, 2D + 1, R x B)
-        shape = (galleries, gaussians, states, people, rows, -1)
-        emissions = (_mix((weights @ column).view(shape).movedim(0, 2))[0] for column in columns)
-        by_row = inner.total(emissions)  # (S, M, P, R, B)
-        return outer.total(by_row.movedim(3, 0).contiguous())[0].mT
+        weights = packed.permute(3, 2, 1, 0, 4).contiguous()  # (G, K, P, M, 2D + 1)
+        columns = _powers(blocks.permute(3, 0, 2, 1, 4).flatten(2, 3), dim=3)  # (C, M, R x B, 2D + 1)
+        by_row = inner.total(_mix(wide_product(weights, column))[0] for column in columns)  # (S, P, M, R x B)
+        return outer.total(by_row.unflatten(3, (rows, -1)).movedim(3, 0).contiguous())[0].permute(1, 2, 0)
 
     states, gaussians = model.weights.shape[-2:]
     packed = _pack(model, inner, blocks.shape[3])

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from torchface.functional.chunking import in_chunks
 from torchface.functional.dct import block_dct
-from torchface.functional.gallery import images_per_person, mean_per_person
+from torchface.functional.gallery import images_per_person, mean_per_person, people_in_chunks, spread_over_people
 from torchface.functional.geometry import resize
 from torchface.functional.hmm import (
     EmbeddedHMM,
@@ -28,6 +28,9 @@ __all__ = ["Pseudo2DHMM"]
 
 _FAINT = 0.2
 """The contrast of a block, as a fraction of the face's, below which it is not raised to full strength."""
+
+_SHARED_FACES = 512
+"""The most faces that train the model of everyone. They give each Gaussian some thousands of blocks."""
 
 
 class Pseudo2DHMM(Recognizer):
@@ -118,19 +121,19 @@ class Pseudo2DHMM(Recognizer):
         return z_score(resize(close, self.size)[:, 0])
 
     def _learn(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
-        self.shared = self._train_shared(self._training_blocks(features[None]))[0]
+        self.shared = self._train_shared(features[None], owners)[0]
 
     def _model(self, features: Tensor, owners: Tensor, people: int) -> Tensor:
-        return self._adapt(self.shared[None], self._training_blocks(features[None]), owners, people)[0]
+        return self._adapt(self.shared[None], features[None], owners, people)[0]
 
     def _match(self, features: Tensor) -> Tensor:
         return self._ratios(features[None], self.models[None], self.shared[None])[0]
 
     def _score_splits(self, features: Tensor, splits: Splits, landmarks: Tensor | None) -> Tensor:
         def score(train: Tensor, probes: Tensor) -> Tensor:
-            blocks = self._training_blocks(features[train])
-            shared = self._train_shared(blocks)
-            return self._ratios(features[probes], self._adapt(shared, blocks, splits.owners, splits.people), shared)
+            faces = features[train]
+            shared = self._train_shared(faces, splits.owners)
+            return self._ratios(features[probes], self._adapt(shared, faces, splits.owners, splits.people), shared)
 
         row_bytes = 4 * (2 * splits.train.shape[1] + splits.probes.shape[1]) * features[0].nbytes
         return in_chunks(score, splits.train, splits.probes, row_bytes=row_bytes, label="splits")
@@ -161,23 +164,30 @@ class Pseudo2DHMM(Recognizer):
 
         return in_chunks(observe, faces.flatten(0, 1), row_bytes=16 * faces[0, 0].nbytes).unflatten(0, faces.shape[:2])
 
-    def _train_shared(self, blocks: Tensor) -> Tensor:
-        """``(S, K, G, 2D + 1)`` statistics of everyone."""
-        everyone = torch.zeros(blocks.shape[1], dtype=torch.long, device=self.device)
+    def _train_shared(self, faces: Tensor, owners: Tensor) -> Tensor:
+        """``(S, K, G, 2D + 1)`` statistics of everyone, from ``(S, n, H, W)`` faces."""
+        blocks = self._training_blocks(faces[:, spread_over_people(owners, _SHARED_FACES)])
+        everyone = owners.new_zeros(blocks.shape[1])
         statistics = hmm_start(blocks.flatten(1, 2), self.states, self.gaussians)[:, None]
         floor = self._floor(statistics)
         for _ in range(self.iterations):
             statistics = self._expect(statistics, floor, blocks, everyone)
         return statistics[:, 0]
 
-    def _adapt(self, shared: Tensor, blocks: Tensor, owners: Tensor, people: int) -> Tensor:
+    def _adapt(self, shared: Tensor, faces: Tensor, owners: Tensor, people: int) -> Tensor:
         """``(S, P, K, G, 2D + 1)`` statistics of each person: maximum a posteriori, with `shared` as the prior."""
         prior, floor = shared[:, None], self._floor(shared[:, None])
-        counts = images_per_person(owners, people).to(shared.dtype)[:, None, None, None]
-        statistics = prior.expand(-1, people, -1, -1, -1)
-        for _ in range(self.adaptations):
-            statistics = prior.lerp(self._expect(statistics, floor, blocks, owners), counts / (counts + self.relevance))
-        return statistics
+
+        def adapt(images: Tensor, owners: Tensor, people: int) -> Tensor:
+            blocks = self._training_blocks(faces[:, images])
+            counts = images_per_person(owners, people).to(shared.dtype)[:, None, None, None]
+            own_share = counts / (counts + self.relevance)
+            statistics = prior.expand(-1, people, -1, -1, -1)
+            for _ in range(self.adaptations):
+                statistics = prior.lerp(self._expect(statistics, floor, blocks, owners), own_share)
+            return statistics.transpose(0, 1)
+
+        return people_in_chunks(adapt, owners, people, 2 * (faces[:, 0].nbytes + shared.nbytes)).transpose(0, 1)
 
     def _expect(self, statistics: Tensor, floor: Tensor, blocks: Tensor, owners: Tensor) -> Tensor:
         """One round of Baum-Welch for ``(S, P)`` models, each on the images that `owners` gives it."""
@@ -190,13 +200,19 @@ class Pseudo2DHMM(Recognizer):
 
     def _ratios(self, probes: Tensor, models: Tensor, shared: Tensor) -> Tensor:
         """``(S, B, P)`` scores of ``(S, B, H, W)`` faces."""
-        blocks, floor = self._blocks(probes), self._floor(shared[:, None])
-        model = self._estimate(torch.cat([shared[:, None], models], 1), floor)
-        likelihoods = hmm_log_likelihood(model, blocks) / (self.grid[0] * self.grid[1])
-        spread = (blocks - blocks.mean((2, 3), keepdim=True)).square().mean((2, 3))
-        variance = spread.clamp(min=floor[:, :, 0, 0])
-        texture = ((2 * torch.pi * variance).log() + spread / variance).sum(-1, keepdim=True) / -2
-        return likelihoods[..., 1:] - torch.maximum(likelihoods[..., :1], texture)
+        floor = self._floor(shared[:, None])
+
+        def score(some: Tensor) -> Tensor:
+            blocks = self._blocks(some.transpose(0, 1))
+
+            def under(statistics: Tensor) -> Tensor:
+                model = self._estimate(statistics.transpose(0, 1), floor)
+                return hmm_log_likelihood(model, blocks).movedim(2, 0) / (self.grid[0] * self.grid[1])
+
+            people = in_chunks(under, models.transpose(0, 1), row_bytes=4 * shared.nbytes)
+            return (people - torch.maximum(under(shared[None]), _as_texture(blocks, floor))).transpose(0, 2)
+
+        return in_chunks(score, probes.transpose(0, 1), row_bytes=4 * probes[:, 0].nbytes).transpose(0, 1)
 
     def _estimate(self, statistics: Tensor, floor: Tensor) -> EmbeddedHMM:
         return hmm_estimate(statistics, self.states, self.grid, floor)
@@ -206,3 +222,10 @@ class Pseudo2DHMM(Recognizer):
         pooled = statistics.sum((-3, -2), keepdim=True)
         squares, means = (pooled[..., :-1] / pooled[..., -1:]).chunk(2, -1)
         return self.variance_floor * (squares - means.square()).clamp(min=1e-4)
+
+
+def _as_texture(blocks: Tensor, floor: Tensor) -> Tensor:
+    """``(S, B)`` log-likelihoods a block, under one Gaussian fitted to each of ``(S, B, R, C, D)`` images."""
+    spread = (blocks - blocks.mean((2, 3), keepdim=True)).square().mean((2, 3))
+    variance = spread.clamp(min=floor[:, :, 0, 0])
+    return ((2 * torch.pi * variance).log() + spread / variance).sum(-1) / -2

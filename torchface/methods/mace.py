@@ -7,7 +7,7 @@ from torch import Tensor
 
 from torchface.functional.chunking import in_chunks
 from torchface.functional.correlation import correlate, correlation_filter, peak_to_sidelobe
-from torchface.functional.gallery import images_per_person
+from torchface.functional.gallery import images_per_person, people_in_chunks
 from torchface.functional.geometry import resize
 from torchface.functional.pairs import score_pairs
 from torchface.functional.vectors import z_score
@@ -91,23 +91,19 @@ class MACE(Recognizer):
         }
 
     def _filters(self, faces: Tensor, train: Tensor, owners: Tensor, people: int) -> Tensor:
-        """``(S, P, H, W // 2 + 1, 2)`` filters from the faces numbered in ``(S, n)`` `train`, as real pairs.
+        """``(S, P, H, W // 2 + 1, 2)`` filters from the faces numbered in ``(S, n)`` `train`, as real pairs."""
 
-        People with the same number of images are one batch.
-        """
+        def design(images: Tensor, owners: Tensor, people: int) -> Tensor:
+            counts = images_per_person(owners, people)
+            starts = counts.cumsum(0) - counts
+            filters = faces.new_empty(people, len(train), self.size[0], self.size[1] // 2 + 1, 2)
+            for count in set(counts.tolist()):  # people with the same number of images are one batch
+                group = (counts == count).nonzero()
+                rows = train[:, images[starts[group] + torch.arange(count, device=self.device)]].transpose(0, 1)
+                filters[group[:, 0]] = torch.view_as_real(correlation_filter(faces[rows], self.noise, self.constrained))
+            return filters
 
-        def design(rows: Tensor) -> Tensor:
-            return torch.view_as_real(correlation_filter(faces[rows], self.noise, self.constrained))
-
-        counts = images_per_person(owners, people)
-        starts, by_person = counts.cumsum(0) - counts, train[:, owners.argsort(stable=True)]
-        filters = faces.new_empty(len(train), people, self.size[0], self.size[1] // 2 + 1, 2)
-        for count in set(counts.tolist()):
-            group = (counts == count).nonzero()
-            rows = by_person[:, starts[group] + torch.arange(count, device=self.device)]
-            designed = in_chunks(design, rows.flatten(0, 1), row_bytes=8 * count * faces[0].nbytes)
-            filters[:, group[:, 0]] = designed.unflatten(0, rows.shape[:2])
-        return filters
+        return people_in_chunks(design, owners, people, 8 * len(train) * faces[0].nbytes).transpose(0, 1)
 
     def _ratios(self, probes: Tensor, filters: Tensor) -> Tensor:
         """``(S, B, P)`` scores of ``(S, B, H, W)`` faces against the filters of `_filters`."""
