@@ -4,6 +4,7 @@ With n training rows of d values, a problem is solved in min(n, d) dimensions: s
 cannot support is a column of zeros, so that the members of a batch keep one shape whatever their ranks.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple, Self
 
@@ -11,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from torchface.functional.chunking import in_chunks
+from torchface.functional.chunking import chunk_rows, in_chunks
 from torchface.functional.gallery import images_per_person, mean_per_person
 from torchface.functional.neighbours import squared_distances
 
@@ -184,14 +185,24 @@ def neighbour_graph(rows: Tensor, neighbours: int, heat: float | None, owners: T
     count = min(neighbours + 1, len(nodes))
     norms = rows.square().sum(-1)
 
-    def pick(some: Tensor) -> Tensor:
-        distances = squared_distances(rows.index_select(-2, some), rows, norms)
-        if owners is not None:
-            distances.masked_fill_(owners[some, None] != owners, torch.inf)
-        nearest, picked = distances.topk(count, largest=False, sorted=False)
-        return torch.stack([nearest, picked.to(nearest.dtype)], -1).movedim(-3, 0)
+    # With the nodes in the order of their people, a node's candidates lie within `reach` places of it.
+    order, reach = nodes, len(nodes)
+    if owners is not None:
+        order, reach = owners.argsort(stable=True), max(count, int(images_per_person(owners, len(nodes)).max()))
 
-    table = in_chunks(pick, nodes, row_bytes=norms.nbytes / 2, label="neighbours").movedim(0, -3)
+    def pick(places: Tensor) -> Tensor:
+        width = min(len(places) + 2 * reach, len(nodes))
+        some, others = order[places], order[nodes[:width] + (places[0] - reach).clamp(0, len(nodes) - width)]
+        candidates = rows if owners is None else rows.index_select(-2, others)
+        distances = squared_distances(rows.index_select(-2, some), candidates, norms.index_select(-1, others))
+        if owners is not None:
+            distances.masked_fill_(owners[some, None] != owners[others], torch.inf)
+        nearest, picked = distances.topk(count, largest=False, sorted=False)
+        return torch.stack([nearest, others[picked].to(nearest.dtype)], -1).movedim(-3, 0)
+
+    pair_bytes = norms[..., 0].nbytes
+    row_bytes = pair_bytes * max(min(reach, len(nodes) / 2), 4 * math.isqrt(chunk_rows(pair_bytes, rows.device)))
+    table = in_chunks(pick, nodes, row_bytes=row_bytes, label="neighbours")[order.argsort()].movedim(0, -3)
     distances, picked = table[..., 0], table[..., 1].long()
     joined = distances < torch.inf
     weights = joined.to(rows.dtype)

@@ -1,4 +1,4 @@
-"""Laplacianfaces (He, Yan, Hu, Niyogi and Zhang 2005), one of the methods of Rentzeperis et al. 2006."""
+"""Laplacianfaces (He, Yan, Hu, Niyogi and Zhang 2005; Rentzeperis et al. 2006, 2.6)."""
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -62,6 +62,7 @@ class Laplacianfaces(Subspace):
     def _weights(self, span: Span, owners: Tensor, people: int) -> Tensor:
         coordinates, lift = span.whole() if self.pca is None else span.principal(self.pca)
         graph = neighbour_graph(coordinates, self.neighbours, self.heat, owners if self.graph == "supervised" else None)
-        ordered = self.unit_length or coordinates.ndim == 2  # of a batch of splits, only the scores are seen
+        # Of a batch of splits only the scores are seen, and a dual span leaves out unsupported directions by itself.
+        ordered = self.unit_length or coordinates.ndim == 2 or not span.dual
         directions = discriminants(*graph_scatters(coordinates, *graph), self.ridge, self.components, ordered)
         return lift(F.normalize(directions, dim=-2) if self.unit_length else directions)

@@ -1,5 +1,7 @@
 """What Eigenfaces, Fisherfaces and Laplacianfaces share: project onto a basis, then find the nearest gallery image."""
 
+from typing import NamedTuple
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -14,7 +16,16 @@ from torchface.methods.recognizer import Recognizer
 from torchface.methods.settings import check_choice, check_count, check_flag
 from torchface.methods.splits import Splits
 
-_LARGEST_GRAM = 2**27  # entries that splits may share; past it they are fitted one by one
+_LARGEST_GRAM = 2**27  # entries that splits may share; past it each has its own
+
+
+class _Fit(NamedTuple):
+    """The attributes of a `Subspace`, with any leading batch axes."""
+
+    mean: Tensor
+    basis: Tensor
+    codes: Tensor
+    gain: Tensor
 
 
 class Subspace(Recognizer):
@@ -65,31 +76,52 @@ class Subspace(Recognizer):
         return face_vectors(faces, self.face_size, self.standardize)
 
     def _solve(self) -> None:
-        rows, self.mean = self.features, torch.zeros_like(self.features[0])
-        if self.center:
-            rows = rows - rows[0]  # in two steps, so that equal images leave zeros and no rounding
-            self.mean = self.features[0] + (shift := rows.mean(0))
-            rows -= shift
-        span = Span.of(rows)
-        weights = self._weights(span, self.owners, len(self.people))
-        weights = weights[:, weights.any(0)]
-        self.basis = weights.T @ rows if span.dual else weights.T.contiguous()
-        self.codes, self.gain = self._gallery(span.loadings @ weights, _energy(rows))
+        mean, basis, codes, self.gain = self._train(self.features, self.owners, len(self.people))
+        supported = torch.linalg.vector_norm(basis, dim=1) > 0
+        self.mean, self.basis, self.codes = mean[0], basis.contiguous(), codes
+        if not supported.all():
+            self.basis, self.codes = basis[supported], codes[:, supported]
 
     def _match(self, features: Tensor) -> Tensor:
-        def score(some: Tensor) -> Tensor:
-            rows = some - self.mean
-            probes = rows @ self.basis.T
-            return self._compare(probes, _energy(rows), self.codes, self.gain, self.owners, len(self.people))
+        return self._score(features, _Fit(self.mean, self.basis, self.codes, self.gain), self.owners, len(self.people))
 
-        return in_chunks(score, features, row_bytes=len(self.codes) * features.itemsize)
+    def _train(self, rows: Tensor, owners: Tensor, people: int) -> _Fit:
+        """Centre ``(..., n, d)`` training rows, find their directions and project them."""
+        mean = torch.zeros_like(rows[..., :1, :])
+        if self.center:  # in two steps, so that equal images leave zeros and no rounding
+            first, rows = rows[..., :1, :], rows - rows[..., :1, :]
+            mean = first + (shift := rows.mean(-2, keepdim=True))
+            rows -= shift
+        span = Span.of(rows)
+        weights = self._weights(span, owners, people)
+        basis = weights.mT @ rows if span.dual else weights.mT
+        return _Fit(mean, basis, *self._gallery(span.loadings @ weights, _energy(rows)))
+
+    def _score(self, probes: Tensor, fit: _Fit, owners: Tensor, people: int) -> Tensor:
+        """``(..., B, P)`` scores of ``(..., B, d)`` rows."""
+
+        def score(some: Tensor) -> Tensor:
+            rows = some.movedim(0, -2) - fit.mean
+            return self._compare(rows @ fit.basis.mT, _energy(rows), fit.codes, fit.gain, owners, people).movedim(-2, 0)
+
+        row_bytes = fit.codes.shape[:-1].numel() * probes.itemsize
+        return in_chunks(score, probes.movedim(-2, 0), row_bytes=row_bytes).movedim(0, -2)
 
     def _score_splits(self, features: Tensor, splits: Splits, landmarks: Tensor | None) -> Tensor:
+        train, probes, owners, people = splits
+        if len(owners) <= features.shape[1] and len(train.unique()) * len(features) <= _LARGEST_GRAM:
+            return self._score_from_gram(features, splits)
+
+        def score(train: Tensor, probes: Tensor) -> Tensor:
+            return self._score(features[probes], self._train(features[train], owners, people), owners, people)
+
+        row_bytes = (6 * len(owners) + probes.shape[1]) * features[0].nbytes
+        return in_chunks(score, train, probes, row_bytes=row_bytes, label="splits")
+
+    def _score_from_gram(self, features: Tensor, splits: Splits) -> Tensor:
         """Take every split's Gram matrix, and its probes' loadings, from one table of inner products."""
         used, slots = splits.train.unique(return_inverse=True)
         size = len(splits.owners)
-        if size > features.shape[1] or len(used) * len(features) > _LARGEST_GRAM:
-            return super()._score_splits(features, splits, landmarks)
         if self.center:  # any origin gives the same result, and one among the faces keeps the precision
             features = features - features[splits.train[0]].mean(0)
         products, energies = features[used] @ features.T, _energy(features)
