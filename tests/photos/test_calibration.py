@@ -113,3 +113,35 @@ def test_a_blurred_photo_does_not_let_blurred_strangers_in(orl):
     strangers = model(blur(orl[0][105::10] / 255, 4)).amax(1)
     assert (strangers >= calibrate(model, 0.01).threshold).sum() > 5  # by the gallery alone
     assert (strangers >= calibrate(model, 0.01, torchface.Template((112, 92), None)).threshold).sum() <= 2
+
+
+def test_the_threshold_suits_a_shared_model_that_was_learned_from_other_people(orl, tmp_path):
+    images, labels = (part[:200:2] for part in orl)
+    torchface.Pseudo2DHMM().fit(images[:10], labels[:10]).enroll(images[10:], labels[10:]).save(tmp_path / "model")
+    model = torchface.load(tmp_path / "model")
+    threshold = calibrate(model, 0.01).threshold
+    assert (model(orl[0][200::2]).amax(1) >= threshold).sum() <= 3
+    assert (model(orl[0][1:200:10]).amax(1) >= threshold).sum() >= 5
+
+
+def test_the_work_stops_growing_once_there_are_enough_scores():
+    class Counting(Nearest):
+        def _match(self, features):
+            probes.append(len(features))
+            return super()._match(features)
+
+    probes, points = [], people(600, 3, seed=0)
+    model = fitted(points, Counting())
+    result = calibrate(model, 0.05)
+    assert probes == [200, 200]
+    assert 0.05 / 3 < (model(people(2000, 1, seed=1)[:, 0]).amax(1) >= result.threshold).float().mean() < 0.1
+
+
+def test_a_failed_refit_is_not_taken_for_too_few_photos():
+    class Diverging(Nearest):
+        def _solve(self):
+            if len(self.people) == 3:
+                raise ValueError("training diverged")
+
+    with pytest.raises(ValueError, match="diverged"):
+        calibrate(fitted(people(4, 2, seed=0), Diverging()), 0.01)

@@ -20,7 +20,7 @@ from torchface.cli.sweep import digest, job_settings
 from torchface.data import FaceDataset, Folder
 from torchface.evaluation import Protocol, draw_splits, evaluate
 from torchface.evaluation.collection import PUBLISHED, UNION, Union, probe_groups
-from torchface.evaluation.protocol import seeded
+from torchface.evaluation.protocol import number_people, seeded
 from torchface.files import write_json, write_text
 from torchface.functional.progress import show_progress
 from torchface.methods.settings import check_count, check_flag
@@ -33,6 +33,7 @@ from torchface.report.tables import percent, result_table
 MODEL = "model.safetensors"
 
 _PICTURED_PROBES, _SAMPLE_FACES = 6, 10
+_PICTURED_PEOPLE = 100
 
 log = logging.getLogger(__name__)
 
@@ -176,9 +177,10 @@ def _evaluate(inputs: Inputs, faces: Faces, protocol: Protocol) -> results.Outco
 
 
 def _draw(inputs: Inputs, faces: Faces, protocol: Protocol, folder: Path) -> None:
-    """Draw the method's pictures from a fit on the first split, so that the faces shown are new to it."""
-    train = protocol.train[0]
-    probes = protocol.probes[0, protocol.turns == 0] if protocol.probes.numel() else train
+    """Draw the method's pictures from a fit on the first split's first people. The faces shown are new to it."""
+    pictured = number_people(faces.labels) < _PICTURED_PEOPLE
+    train, probes = (rows[pictured[rows]] for rows in (protocol.train[0], protocol.probes[0, protocol.turns == 0]))
+    probes = probes if len(probes) else train
     landmarks = None if faces.landmarks is None else faces.landmarks[train]
     inputs.recognizer.fit(faces.images[train], [faces.labels[row] for row in train.tolist()], landmarks)
     for name, picture in inputs.recognizer.pictures(faces.images[probes[:_PICTURED_PROBES]]).items():

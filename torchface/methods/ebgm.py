@@ -10,7 +10,7 @@ from torchface.functional import jets
 from torchface.functional.bunch import Bunch, GraphFitter, gabriel_edges, node_jets, with_outline
 from torchface.functional.chunking import in_chunks
 from torchface.functional.gabor import GaborBank
-from torchface.functional.gallery import best_per_person
+from torchface.functional.gallery import best_per_person, spread_over_people
 from torchface.functional.pairs import score_pairs
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
@@ -101,6 +101,11 @@ class EBGM(Recognizer):
         """The fitted face bunch graph, as a batch of one."""
         return Bunch(*(self.get_buffer(f"bunch_{field}") for field in Bunch._fields))
 
+    def expect_eyes(self, eyes: Sequence[Sequence[float]]) -> None:
+        """Take these for `eyes`, unless that is set or the model is fitted."""
+        if self.eyes is None and not self.people:
+            self.eyes = _check_eyes(eyes)
+
     def locate(self, images: Tensor) -> Tensor:
         """The ``(N, L, 2)`` landmarks of ``(N, 1 or 3, H, W)`` faces, in (x, y) pixels."""
         with torch.no_grad():
@@ -109,7 +114,7 @@ class EBGM(Recognizer):
 
     def _learn(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
         _check_landmarks(landmarks, self.image_size)
-        members = owners.argsort(stable=True)[self._members(len(owners))]
+        members = spread_over_people(owners, self.bunch_size)
         bunch = self._stack(features[members], None if landmarks is None else landmarks[members, None])
         for field, value in bunch._asdict().items():
             setattr(self, f"bunch_{field}", value)
@@ -126,7 +131,7 @@ class EBGM(Recognizer):
 
     def _score_splits(self, features: Tensor, splits: Splits, landmarks: Tensor | None) -> Tensor:
         _check_landmarks(None if landmarks is None else landmarks[splits.train.unique()], self.image_size)
-        faces, members = features[:, 0], self._members(len(splits.owners))
+        faces, members = features[:, 0], spread_over_people(splits.owners, self.bunch_size)
 
         def score(train: Tensor, probes: Tensor) -> Tensor:
             train, probes = train.T, probes.T
@@ -143,11 +148,6 @@ class EBGM(Recognizer):
         ring = torch.arange(count, points.shape[1], device=self.device)
         edges = torch.cat([gabriel_edges(self.bunch.shape[0]), torch.stack([ring, ring.roll(1)], 1)])
         return {"graphs": Picture("Graphs fitted on probe faces", faces[:, 0], points=points, edges=edges)}
-
-    def _members(self, count: int) -> Tensor:
-        """Which of `count` training faces, ordered by person, go into the bunch."""
-        size = min(count, self.bunch_size)
-        return torch.arange(size, device=self.device) * count // size
 
     def _stack(self, faces: Tensor, landmarks: Tensor | None) -> Bunch:
         """The bunches of ``(M, S, H, W)`` faces."""

@@ -1,7 +1,7 @@
 """The contract that every method keeps."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
@@ -65,7 +65,7 @@ class Recognizer(Persistent):
         self.lighting = check_choice("lighting", lighting, LIGHTING)
         self.people: list[Label] = []
         self.image_size = (0, 0)
-        self._peak = 0.0
+        self._peak, self._as_fitted = 0.0, False
         self.register_fitted("features", "templates", "models")
         self.register_fitted("owners", dtype=torch.long)
         self.register_buffer("_anchor", torch.empty(0), persistent=False)
@@ -84,6 +84,14 @@ class Recognizer(Persistent):
     def min_size(self) -> tuple[int, int]:
         """The smallest (height, width) that the method can work on."""
         return (1, 1)
+
+    @property
+    def refit_differs(self) -> bool:
+        """Whether a new fit on the stored features would learn another shared part than this model has.
+
+        That is so once the gallery has changed, or if `fit` was given landmarks, which are not stored.
+        """
+        return not self._as_fitted and type(self)._learn is not Recognizer._learn
 
     def fit(self, images: Tensor, labels: Labels, landmarks: Tensor | None = None) -> Self:
         """Learn from labelled faces and enrol them, forgetting any earlier fit.
@@ -109,6 +117,7 @@ class Recognizer(Persistent):
             features, names, landmarks = self._admit(images, labels, landmarks, fitting=False)
             self.people = self.people + checks.sort_people(set(names) - set(self.people))
             self._add(features, checks.columns_of(names, self.people).to(self.device), landmarks)
+            self._as_fitted = False
         return self
 
     def remove(self, people: Labels | Label) -> Self:
@@ -126,6 +135,7 @@ class Recognizer(Persistent):
             self.features, self.templates, self.models = self.features[rows], self.templates[rows], self.models[stays]
             self.owners = (stays.cumsum(0) - 1)[self.owners[rows]]
             self._solve()
+            self._as_fitted = False
         return self
 
     def forward(self, probes: Tensor) -> Tensor:
@@ -161,14 +171,27 @@ class Recognizer(Persistent):
             features, names, landmarks = scratch._admit(images, labels, landmarks, fitting=True)
             return scratch._score_splits(features, arrange_splits(names, train, probes, self.device), landmarks)
 
-    def score_gallery(self, train: Tensor, probes: Tensor) -> Tensor:
-        """`score_splits` on the stored features, numbered as in `owners`. Columns keep the order of `people`."""
+    def score_gallery(self, train: Tensor, probes: Tensor, relearn: bool = True) -> Tensor:
+        """`score_splits` on the stored features, numbered as in `owners`. Columns keep the order of `people`.
+
+        Without `relearn`, each split keeps this model's shared part, as `enroll` and `remove` do.
+        """
         self._require_fit()
         scratch = self._scratch()
         with scratch._changing():
-            return scratch._score_splits(
-                self.features, arrange_splits(self.owners.tolist(), train, probes, self.device), None
-            )
+            splits = arrange_splits(self.owners.tolist(), train, probes, self.device)
+            if relearn:
+                return scratch._score_splits(self.features, splits, None)
+
+            def score(train: Tensor, probes: Tensor) -> Tensor:
+                scratch.people = list(range(splits.people))
+                scratch._replace_gallery(self.features[train[0]], self.templates[train[0]], splits.owners)
+                return scratch._match(self.features[probes[0]])[None]
+
+            return in_chunks(score, splits.train, splits.probes, row_bytes=torch.inf)
+
+    def expect_eyes(self, eyes: Sequence[Sequence[float]]) -> None:
+        """Say, before fitting, where the faces will have their eyes: (x, y) fractions of the frame. EBGM uses this."""
 
     def pictures(self, probes: Tensor) -> dict[str, Picture]:
         """What the model learned, and what it makes of a few probes, by the name of the figure."""
@@ -180,12 +203,15 @@ class Recognizer(Persistent):
 
     def get_extra_state(self) -> Tensor:
         """The fitted state that is not a buffer."""
-        return to_json_tensor({"people": self.people, "image_size": self.image_size, "peak": self._peak})
+        return to_json_tensor(
+            {"people": self.people, "image_size": self.image_size, "peak": self._peak, "as_fitted": self._as_fitted}
+        )
 
     def set_extra_state(self, state: Tensor) -> None:
         """Restore what `get_extra_state` gave."""
         saved = from_json_tensor(state)
         self.people, self.image_size, self._peak = saved["people"], tuple(saved["image_size"]), saved["peak"]
+        self._as_fitted = saved.get("as_fitted", False)
 
     def _extract(self, faces: Tensor) -> Tensor:
         """Features of ``(B, 1, H, W)`` float faces, a row each. By default, the faces themselves."""
@@ -224,24 +250,23 @@ class Recognizer(Persistent):
         return {}
 
     def _fit(self, features: Tensor, owners: Tensor, people: list[Label], landmarks: Tensor | None) -> None:
-        self.people, self.owners = people, owners[:0]
+        self.people, self._as_fitted = people, landmarks is None
         self._learn(features, owners, landmarks)
-        self._add(features, owners, landmarks)
+        self._replace_gallery(features, self._encode(features, landmarks), owners)
+
+    def _replace_gallery(self, features: Tensor, templates: Tensor, owners: Tensor) -> None:
+        self.features, self.templates, self.owners = features, templates, owners
+        self.models = self._model(features, owners, len(self.people))
+        self._solve()
 
     def _add(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
-        templates = self._encode(features, landmarks)
-        if len(self.owners) == 0:
-            self.features, self.templates, self.owners = features, templates, owners
-            self.models = self._model(features, owners, len(self.people))
-        else:
-            self.features = torch.cat([self.features, features])
-            self.templates = torch.cat([self.templates, templates])
-            self.owners = torch.cat([self.owners, owners])
-            changed = owners.unique()
-            rows = torch.isin(self.owners, changed)
-            models = self._model(self.features[rows], torch.searchsorted(changed, self.owners[rows]), len(changed))
-            blank = models.new_empty(len(self.people) - len(self.models), *models.shape[1:])
-            self.models = torch.cat([self.models, blank]).index_copy_(0, changed, models)
+        self.templates = torch.cat([self.templates, self._encode(features, landmarks)])
+        self.features, self.owners = torch.cat([self.features, features]), torch.cat([self.owners, owners])
+        changed = owners.unique()
+        rows = torch.isin(self.owners, changed)
+        models = self._model(self.features[rows], torch.searchsorted(changed, self.owners[rows]), len(changed))
+        blank = models.new_empty(len(self.people) - len(self.models), *models.shape[1:])
+        self.models = torch.cat([self.models, blank]).index_copy_(0, changed, models)
         self._solve()
 
     def _admit(

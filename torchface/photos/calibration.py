@@ -12,19 +12,19 @@ import torch
 from torch import Tensor
 
 from torchface.data import ORL
-from torchface.functional.chunking import in_chunks
 from torchface.functional.lighting import blur
 from torchface.methods import Recognizer
 from torchface.methods.checks import Label, NotFittedError
 from torchface.methods.settings import check_number
+from torchface.photos.holdout import OWN_SPLITS, distinct_images, hold_out_people, hold_out_photos
 from torchface.photos.registration import register_faces
 from torchface.photos.template import Template
 
-_FOLDS = 4
+_TAIL = 10
+"""Strangers' photos are scored until this many are expected above the threshold."""
+
 _ENOUGH_PEOPLE = 10
 """Fewer people than this say too little about how alike two people can be, however many photos they have."""
-
-_OWN_SPLITS, _ENOUGH_OWN = 5, 40
 
 _BLUR = 3 / 64
 """The Gaussian's deviation for a face far out of focus, as a fraction of the template's width."""
@@ -103,29 +103,30 @@ def calibrate(recognizer: Recognizer, far: float, template: Template | None = No
     if not recognizer.people:
         raise NotFittedError("this FaceIdentifier is not fitted; call fit(photos, labels) first")
     result = Calibration(check_far(far), len(recognizer.people), len(recognizer.owners))
-    images = _distinct_images(recognizer)
-    own, right = _hold_out_photos(recognizer, images)
-    strangers, share, most_alike = _hold_out_people(recognizer, images, enough=10 / far)
+    images = distinct_images(recognizer)
+    own, right = hold_out_photos(recognizer, images)
+    strangers, share, most_alike = hold_out_people(recognizer, images, enough=math.ceil(_TAIL / far))
     established = len(strangers) + 1 >= 1 / far and result.people >= _ENOUGH_PEOPLE
+
     threshold: float | None
     if len(strangers) == 0:
-        threshold = float(own.max()) if len(own) >= _OWN_SPLITS and own.max() > own.min() else None
+        threshold = _from_own_photos(own)
     else:
         threshold = upper_tail(strangers, far * share)  # a smaller gallery gave a stranger fewer chances
-        if not established:
-            threshold = _with_margin(threshold, recognizer, len(strangers))
+        threshold = threshold if established else _with_margin(threshold, recognizer, len(strangers))
     if threshold is not None and template is not None:
         if result.people < _ENOUGH_PEOPLE:
             threshold = max(threshold, upper_tail(_score_outsiders(recognizer, template), far))
         threshold = _against_blur(threshold, recognizer, template, far)
+
     rate = None if threshold is None or len(own) == 0 else int((right & (own >= threshold)).sum()) / len(own)
-    suspect = most_alike and len(own) and (rate or 0) < _LOW_RATE and strangers.max() >= own.quantile(0.25)
+    misfiled = most_alike and len(own) and (rate or 0) < _LOW_RATE and strangers.max() >= own.quantile(0.25)
     return result._replace(
         threshold=threshold,
         true_accept_rate=rate,
         strangers=len(strangers),
         established=established,
-        lookalikes=most_alike if suspect else None,
+        lookalikes=most_alike if misfiled else None,
     )
 
 
@@ -146,14 +147,19 @@ def upper_tail(scores: Tensor, share: float) -> float:
     return float(bound.nextafter(bound + 1 + bound.abs()))
 
 
+def _from_own_photos(own: Tensor) -> float | None:
+    """With nobody to be told from, the best held-out score of the person's own photos, if there are enough."""
+    return float(own.max()) if len(own) >= OWN_SPLITS and own.max() > own.min() else None
+
+
 def _with_margin(threshold: float, recognizer: Recognizer, strangers: int) -> float | None:
     """Move a threshold toward the score of an enrolled photo itself, the further the fewer the strangers.
 
     The constants were chosen with the default method on ORL, Yale and BioID's odd-numbered people.
     """
     images = torch.arange(len(recognizer.owners), device="cpu")[None]
-    itself = float(recognizer.score_gallery(images, images[:, :: 1 + images.numel() // 64]).amax(2).median())
-    margin = min(0.5, 0.06 + 4 / strangers**2)
+    scores = recognizer.score_gallery(images, images[:, :: 1 + images.numel() // 64], not recognizer.refit_differs)
+    itself, margin = float(scores.amax(2).median()), min(0.5, 0.06 + 4 / strangers**2)
     return threshold + margin * (itself - threshold) if itself > threshold else None
 
 
@@ -186,63 +192,3 @@ def _outsiders(template: Template, photos: tuple[int, ...]) -> Tensor:
     """These of each ORL person's ten faces."""
     orl = ORL()
     return register_faces(orl.subset([index for index in range(len(orl)) if index % 10 in photos]), template).images
-
-
-def _distinct_images(recognizer: Recognizer) -> Tensor:
-    """The gallery's image numbers, less those of photos that were enrolled again, which are no new evidence."""
-    features, owners = recognizer.features, recognizer.owners
-    ramp = torch.linspace(0, 1, features[0].numel(), device=features.device)
-    keys = in_chunks(lambda rows: (rows.flatten(1) * ramp).sum(1), features, row_bytes=2 * ramp.nbytes)
-    order = keys.argsort()
-    order = order[owners[order].argsort(stable=True)]  # copies are now neighbours
-
-    def differ(earlier: Tensor, later: Tensor) -> Tensor:
-        first, second = (features[rows].flatten(1).float() for rows in (earlier, later))
-        return (owners[earlier] != owners[later]) | ((first - second).norm(dim=1) > 1e-3 * first.norm(dim=1))
-
-    new = in_chunks(differ, order[:-1], order[1:], row_bytes=3 * ramp.nbytes)
-    return torch.cat([order[:1], order[1:][new]]).sort().values.cpu()
-
-
-def _hold_out_people(recognizer: Recognizer, images: Tensor, enough: float) -> tuple[Tensor, float, list[Label] | None]:
-    """Score each quarter of the people against the rest.
-
-    Returns:
-        Their best scores, the mean share of images that stayed in, and the two people of the highest score.
-    """
-    owners, folds = recognizer.owners.cpu()[images], min(_FOLDS, len(recognizer.people))
-    scores, pairs = [], []
-    for fold in range(folds):
-        out = owners % folds == fold
-        best, columns = _best(recognizer, images[~out][None], images[out][None])
-        scores.append(best)
-        pairs.append(torch.stack([owners[out][: len(best)], owners[~out].unique()[columns]], 1))
-        if sum(map(len, scores)) >= enough:
-            break
-    best = torch.cat(scores)
-    if len(best) < 2:  # one score shows no spread
-        return best[:0], 1, None
-    most_alike = [recognizer.people[column] for column in sorted(torch.cat(pairs)[best.argmax()].tolist())]
-    return best, 1 - len(best) / (len(scores) * len(owners)), most_alike
-
-
-def _hold_out_photos(recognizer: Recognizer, images: Tensor) -> tuple[Tensor, Tensor]:
-    """Best scores of one image at a time of everyone who has several, and whether each was for the right person."""
-    owners = recognizer.owners.cpu()[images]
-    counts = owners.bincount()
-    several = counts > 1
-    splits = min(_OWN_SPLITS, int(counts.max()), math.ceil(_ENOUGH_OWN / max(1, int(several.sum()))))
-    turns = torch.arange(splits, device="cpu")[:, None] * counts[several] // splits
-    probes = owners.argsort(stable=True)[(counts.cumsum(0) - counts)[several] + turns]
-    kept = torch.ones(splits, len(owners), dtype=torch.bool, device="cpu").scatter_(1, probes, False)
-    scores, columns = _best(recognizer, images[kept.nonzero()[:, 1].view(splits, -1)], images[probes])
-    return scores, columns == owners[probes.flatten()[: len(scores)]]
-
-
-def _best(recognizer: Recognizer, train: Tensor, probes: Tensor) -> tuple[Tensor, Tensor]:
-    """Each probe's best score and its column. There are none if either side is empty or too small for the method."""
-    try:
-        scores, columns = recognizer.score_gallery(train, probes).flatten(0, 1).cpu().max(1)
-    except ValueError:
-        return torch.empty(0, device="cpu"), torch.empty(0, dtype=torch.long, device="cpu")
-    return scores, columns
