@@ -1,10 +1,6 @@
 # Without the three leading components, which mostly describe lighting (Rentzeperis et al. 2006, 2.1).
-_target_: torchface.Eigenfaces
-components: 200
+defaults:
+  - eigenfaces
+  - _self_
+
 drop: 3
-whiten: 0.25
-center: true
-metric: cosine
-standardize: true
-pixels: 640
-lighting: none

@@ -1,5 +1,8 @@
 # Belhumeur, Hespanha and Kriegman 1997: PCA to N - c, then LDA with no ridge.
-_target_: torchface.Fisherfaces
+defaults:
+  - fisherfaces
+  - _self_
+
 components: null
 ridge: 0
 pca: textbook
@@ -7,4 +10,3 @@ unit_length: true
 metric: euclidean
 standardize: false
 pixels: null
-lighting: none
