@@ -56,6 +56,7 @@ hydra:
         method=robust                 its settings are method.NAME=VALUE; see them with method=... --cfg job
         data=orl  data.root=DIR       every set but orl needs a root
         data.eyes=CSV                 a folder's eye centres: image,left_x,left_y,right_x,right_y
+        data=collection  member=NAME  ORL, the published sets in data.root and data.folders=[DIR]; one, or their union
         template=face|frame           warp by the eyes, or take the whole image; frame for orl and yale_b
         detector=NAME                 finds the eyes that no annotation gives; cascade with template=face
         eye_error=0                   move each eye by this RMS fraction of the eye distance (0.04 is 4%)

@@ -1,4 +1,4 @@
-"""On a CUDA machine: run the tests, the benchmark and the whole 2006 study, and write their figures to gpu.md."""
+"""On a CUDA machine: run the benchmark, the whole 2006 study and the tests, and write their figures to gpu.md."""
 
 import argparse
 import subprocess
@@ -31,17 +31,18 @@ def main() -> None:
     folder = Path("outputs", time.strftime("gpu-%Y-%m-%d-%H-%M-%S")).resolve()
     folder.mkdir(parents=True)
 
+    print(f"Writing to {folder / 'gpu.md'}")
+
     def record(title: str, text: str) -> None:
         with (folder / "gpu.md").open("a", encoding="utf-8") as page:
             page.write(f"## {title}\n\n{text.strip()}\n\n")
 
-    record("Tests", f"Passed in {timed('-m', 'pytest'):.0f} s on {torch.cuda.get_device_name()}.")
     for suite, title in (("peers", "Beside the peers"), ("gpu", "Beside two cores")):
         timed("scripts/benchmark.py", f"suite={suite}", "device=cuda", f"hydra.run.dir={folder / suite}")
         record(title, (folder / suite / "benchmark.md").read_text(encoding="utf-8"))
     study = ("experiment=registration2006", f"data.root={bioid}", "device=cuda", f"hydra.sweep.dir={folder / 'study'}")
     record("The 2006 study", f"400 runs of every method and probe: {timed('scripts/train.py', *study) / 60:.1f} min.")
-    print(f"Written to {folder / 'gpu.md'}")
+    record("Tests", f"Passed in {timed('-m', 'pytest'):.0f} s on {torch.cuda.get_device_name()}.")
 
 
 if __name__ == "__main__":

@@ -9,9 +9,8 @@ halves change places. All faces are registered with eye error.
 import argparse
 from pathlib import Path
 
-import torch
-
 import torchface
+from torchface.checks import number_people
 from torchface.data import BioID
 from torchface.evaluation.noise import eye_offsets
 from torchface.evaluation.protocol import draw_splits
@@ -29,9 +28,9 @@ def main() -> None:
     faces = register_faces(bioid, torchface.Template(), offsets=eye_offsets(len(bioid), arguments.eye_error))
     if faces.landmarks is None:
         parser.error(f"{arguments.root} does not hold the 20 landmarks of every frame")
-    people, train = torch.tensor([int(label[1:]) for label in bioid.labels]), draw_splits(bioid.labels).train[0]
-    for name, parity in (("odd-numbered people (development)", 1), ("even-numbered people (held out)", 0)):
-        bunch, probes = train[people[train] % 2 != parity], people % 2 == parity
+    people, train = number_people(bioid.labels), draw_splits(bioid.labels).train[0]
+    for name, probes in (("development people", ~bioid.held_out), ("held-out people", bioid.held_out)):
+        bunch = train[~probes[train]]
         model = torchface.EBGM().fit(faces.images[bunch], people[bunch], faces.landmarks[bunch])
         truth = faces.landmarks[probes]
         located, mean_shape = (

@@ -16,11 +16,10 @@ import torch
 
 import torchface
 from torchface.data import BioID, FaceDataset
-from torchface.functional.geometry import eye_distance
+from torchface.evaluation.noise import rms_eye_error
 from torchface.photos import CascadeDetector, Detections, FaceIdentifier
 from torchface.photos.detection import detect
 from torchface.photos.inputs import in_batches
-from torchface.photos.locator_training import bioid_half
 
 PHOTOS_EACH = 5
 
@@ -30,8 +29,7 @@ def find_faces(half: FaceDataset, detector: CascadeDetector, name: str) -> list[
     assert half.eyes is not None
     found = [faces for photos in in_batches(photo for photo, _ in half) for faces in detect(detector, photos)]
     seen = [index for index, faces in enumerate(found) if len(faces.eyes)]
-    eyes, truth = torch.stack([found[index].eyes[0] for index in seen]), half.eyes[seen]
-    error = ((eyes - truth).norm(dim=-1) / eye_distance(truth)[:, None]).square().mean().sqrt()
+    error = rms_eye_error(torch.stack([found[index].eyes[0] for index in seen]), half.eyes[seen])
     several = sum(len(faces.eyes) > 1 for faces in found)
     print(f"{name}: a face in {len(seen)} of {len(half)} frames, several in {several}; RMS eye error {error:.1%}")
     return found
@@ -53,8 +51,9 @@ def identify(bioid: BioID, found: dict[Path, Detections], people: int, seed: int
     replay = (found[path] for path in probes.paths)
     identifier = FaceIdentifier(detector=lambda photos: [next(replay) for _ in photos]).fit(gallery)
     counts = torch.zeros(2, 3, 2)
-    for label, matches in zip(probes.labels, identifier.stream(photo for photo, _ in probes), strict=True):
-        groups = counts[: 2 - int(label[1:]) % 2]
+    answers = identifier.stream(photo for photo, _ in probes)
+    for label, held_out, matches in zip(probes.labels, probes.held_out.tolist(), answers, strict=True):
+        groups = counts[: 1 + held_out]
         if label in known:
             named = bool(matches) and matches[0].person == label
             groups[:, :2] += torch.tensor([[named, 1], [named and matches[0].accepted, 1]])
@@ -83,7 +82,7 @@ def main() -> None:
     bioid = BioID(arguments.data / "bioid")
     found: dict[Path, Detections] = {}
     for name, locator in (("odd", torchface.load(arguments.locator)), ("even", None)):
-        half = bioid_half(bioid, odd=name == "odd")
+        half = bioid.half(held_out=name == "even")
         found |= zip(half.paths, find_faces(half, CascadeDetector(locator=locator), f"{name} people"), strict=True)
     for people in (14, 5, 2):
         counts = torch.stack([identify(bioid, found, people, seed) for seed in range(arguments.draws)])

@@ -17,7 +17,6 @@ from torchface.evaluation import Protocol, draw_splits, evaluate, eye_offsets
 from torchface.evaluation.protocol import number_people, seeded
 from torchface.functional.lighting import blur
 from torchface.photos import Template
-from torchface.photos.locator_training import bioid_half
 from torchface.photos.registration import Faces, register_faces
 
 VARIANTS: dict[str, dict[str, Any]] = {
@@ -55,7 +54,7 @@ def error(faces: Faces, protocol: Protocol, **settings: Any) -> str:
 
 def ablation(root: Path) -> None:
     """Switch off one part at a time, on tasks hard enough to show a difference."""
-    bioid, orl = registered(bioid_half(BioID(root / "bioid"), odd=True), 0.07), registered(ORL(), 0.07)
+    bioid, orl = registered(BioID(root / "bioid").half(held_out=False), 0.07), registered(ORL(), 0.07)
     yale = whole(YaleB(root / "yale_b"))
     tasks = {
         "BioID": (bioid, draw_splits(bioid.labels, 20, 1, probes_per_person=20)),

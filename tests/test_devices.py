@@ -95,9 +95,13 @@ def test_work_does_not_grow_with_people_or_probes(name, orl):
     assert scorings[1]["waits"] == 1  # the check of the input
 
 
-@pytest.mark.parametrize("name", METHODS)
-def test_work_does_not_grow_with_splits(name, orl):
-    model = build(name)
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [(name, {}) for name in METHODS] + [(name, {"pixels": 6}) for name in METHODS if name.endswith("faces")],
+)
+def test_work_does_not_grow_with_splits(name, settings, orl):
+    """With six pixels, a subspace method has more images than dimensions."""
+    model = build(name, **settings)
     if type(model)._score_splits is Recognizer._score_splits:
         assert name.startswith("autoassociation"), "only a trained net may be fitted one split at a time"
         return

@@ -5,11 +5,11 @@ import math
 import torch
 from torch import Tensor
 
+from torchface.checks import check_images
 from torchface.functional.gabor import GaborBank, gabor_jets, gabor_magnitudes, gabor_maps
 from torchface.functional.lighting import to_grey
-from torchface.methods.checks import check_images
-from torchface.methods.settings import check_count, check_flag, check_number
 from torchface.serialization import Persistent
+from torchface.settings import check_count, check_flag, check_number
 
 
 class GaborJets(Persistent):

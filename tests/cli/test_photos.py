@@ -134,3 +134,13 @@ def test_a_mistake_is_one_line(name, arguments, message, command, home, tmp_path
     torchface.Eigenfaces().save(tmp_path / "bare.safetensors")
     with pytest.raises(SystemExit, match=f"^error: .*{message}"):
         command(name, f"model={home / 'model.safetensors'}", *(each.format(new=home / "new") for each in arguments))
+
+
+def test_a_folder_adds_to_the_person_with_that_number(command, orl, tmp_path):
+    frames = torchface.Template((112, 92), None)
+    identifier = torchface.FaceIdentifier(torchface.LBPH(), frames).fit(orl[0][8:12], [1, 1, 2, 2])
+    identifier.save(tmp_path / "model")
+    (tmp_path / "more/1").mkdir(parents=True)
+    Image.fromarray(orl[0][0, 0].numpy()).save(tmp_path / "more/1/a.png")
+    model = torchface.load(command("enroll", "model=model", "images=more") / "model.safetensors")
+    assert (model.people, model.recognizer.owners.tolist()) == ([1, 2], [0, 0, 1, 1, 0])

@@ -46,6 +46,8 @@ def test_bioid_as_published(save, tmp_path):
     faces = BioID(tmp_path)
     assert (faces.labels, faces.landmarks) == (["p01", "p02", "p15"], None)
     assert faces.eyes[0].tolist() == [[30, 52], [60, 50]]
+    assert faces.notes[0].startswith("left out 1 ")
+    assert (faces.half(held_out=True).labels, faces.half(held_out=False).labels) == (["p02"], ["p01", "p15"])
 
     (tmp_path / "points_20").mkdir()
     for frame in (0, 10, 613):

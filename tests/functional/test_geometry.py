@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from skimage.transform import estimate_transform
 
 from torchface.functional.chunking import memory_budget
-from torchface.functional.geometry import eye_distance, register, similarity_transform, transform_points
+from torchface.functional.geometry import eye_distance, register, resize, similarity_transform, transform_points
 
 TARGETS = torch.tensor([[18.0, 26.0], [46.0, 26.0]])
 pairs = st.lists(st.integers(-200, 200), min_size=4, max_size=4).map(lambda v: torch.tensor(v).double().view(2, 2))
@@ -52,3 +52,9 @@ def test_a_face_does_not_depend_on_its_batch(orl, device):
     with memory_budget(1):
         singly = register(images, eyes, targets, (20, 16))
     torch.testing.assert_close(register(images, eyes, targets, (20, 16)), singly)
+
+
+def test_a_very_large_shrink_keeps_the_picture(device):
+    ramp = torch.linspace(0, 1, 1000, device=device).expand(1, 1, 900, -1)
+    expected = torch.nn.functional.interpolate(ramp.cpu(), (9, 10), mode="bilinear", antialias=True)
+    torch.testing.assert_close(resize(ramp, (9, 10)).cpu(), expected, atol=0.01, rtol=0)

@@ -68,11 +68,11 @@ def test_discriminants_solve_scipys_generalised_problem(rows, device):
     np.testing.assert_allclose(found * np.sign((found * expected).sum(0)), expected, atol=1e-6)
 
 
-@given(st.integers(2, 14), st.integers(1, 6), st.sampled_from([None, 0.2, 1.0]), st.booleans(), st.integers(0, 99))
+@given(st.integers(2, 40), st.integers(1, 6), st.sampled_from([None, 0.2, 1.0]), st.booleans(), st.integers(0, 99))
 def test_graph_scatters_equal_the_dense_laplacians(n, neighbours, heat, supervised, seed):
     batch = random(2, n, 5, seed=seed)
     batch -= batch.mean(1, keepdim=True)
-    owners = torch.arange(n) % 3 if supervised else None
+    owners = torch.arange(n) % (2 + seed % 9) if supervised else None
     with memory_budget(500):
         spreads, scatters = graph_scatters(batch, *neighbour_graph(batch, neighbours, heat, owners))
     for rows, spread, scatter in zip(batch.numpy(), spreads, scatters, strict=True):

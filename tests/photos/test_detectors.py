@@ -7,7 +7,7 @@ from torchface.functional.geometry import eye_distance
 from torchface.photos import CascadeDetector, Template, YuNetDetector, yunet
 from torchface.photos.detection import detect
 from torchface.photos.locator import WEIGHTS
-from torchface.photos.locator_training import bioid_half, train_locator
+from torchface.photos.locator_training import train_locator
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +55,7 @@ def test_neither_the_batch_nor_training_mode_changes_a_result(cascade, orl):
 
 
 def test_the_eyes_of_people_it_never_saw(cascade, data_root):
-    people = bioid_half(BioID(data_root / "bioid"), odd=False)
+    people = BioID(data_root / "bioid").half(held_out=True)
     sample = people.subset(range(0, len(people), 12))
     assert rms_error(detect(cascade, [photo for photo, _ in sample]), sample.eyes) < 0.04
 

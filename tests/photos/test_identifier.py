@@ -163,3 +163,10 @@ def test_parts_that_do_not_go_together_are_refused(fitted, scene):
         FaceIdentifier(far=0)
     with pytest.raises(ValueError, match="not fitted"):
         FaceIdentifier().identify(scene())
+
+
+def test_the_recogniser_is_told_where_the_template_puts_the_eyes():
+    template, faces = Template((100, 80), ((20, 30), (60, 30))), ORL().subset([0, 1, 10, 11])
+    assert FaceIdentifier(torchface.EBGM(), template).fit(faces).recognizer.eyes == [[0.25, 0.3], [0.75, 0.3]]
+    own = [[0.3, 0.3], [0.7, 0.3]]
+    assert FaceIdentifier(torchface.EBGM(own), template).fit(faces).recognizer.eyes == own

@@ -67,8 +67,13 @@ def test_bad_eyes_are_refused(eyes, message, orl):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"size": 64}, {"size": (0, 5)}, {"size": (4000, 4000)}, {"size": (20, 20)}, {"eyes": (1, 2)}]
+    "settings", [{"size": 64}, {"size": (0, 5)}, {"size": (4000, 4000)}, {"size": (20, 64)}, {"eyes": (1, 2)}]
 )
 def test_bad_settings_are_refused(settings):
     with pytest.raises(ValueError, match="template"):
         Template(**settings)
+
+
+def test_the_default_eyes_grow_with_the_width():
+    assert Template().eyes == Template((96, 64)).eyes == ((18, 26), (46, 26))
+    assert Template((160, 128)).eyes == ((36, 52), (92, 52))

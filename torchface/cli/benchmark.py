@@ -13,7 +13,7 @@ def benchmark(config: DictConfig) -> None:
     from torchface.benchmark.suites import SUITES
     from torchface.benchmark.table import describe_machine, markdown, run_jobs
     from torchface.functional.progress import show_progress
-    from torchface.methods.settings import check_choice, check_count
+    from torchface.settings import check_choice, check_count
 
     jobs = list(SUITES[check_choice("suite", config.suite, SUITES)]())
     if config.only is not None:

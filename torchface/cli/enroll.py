@@ -32,13 +32,15 @@ def enroll(config: DictConfig) -> None:
             raise ValueError(f"{folder} has no subfolder for each person; if it shows one person, add person=NAME")
     with show_progress():
         photos = None if config.images is None else Folder(config.images, config.eyes, person=config.person)
+        labels = {unicodedata.normalize("NFC", str(person)): person for person in identifier.people}
         if leaving:
-            labels = {unicodedata.normalize("NFC", str(person)): person for person in identifier.people}
             identifier.recognizer.remove([labels.get(name, name) for name in leaving])
             print(f"removed {', '.join(leaving)}")
         if photos is None:
             identifier.calibrate()
         else:
+            # The folder named 7 adds to the person whose label is the number 7.
+            photos.labels = [labels.get(name, name) for name in photos.labels]  # type: ignore[misc]
             known, images = len(identifier.people), len(identifier.recognizer.owners)
             identifier.enroll(photos)
             new = ", ".join(map(str, identifier.people[known:])) or "none"

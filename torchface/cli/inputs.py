@@ -3,17 +3,15 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
-from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from torchface.cli.command import CONF, build
-from torchface.cli.sweep import digest
+from torchface.cli.options import digest
 from torchface.data import FaceDataset
+from torchface.data.collection import Union
 from torchface.evaluation import eye_offsets
-from torchface.evaluation.collection import Union
 from torchface.evaluation.noise import check_eye_error
 from torchface.methods import Recognizer
-from torchface.methods.settings import check_size
 from torchface.photos import Detector, Faces, Template, register_faces, with_eyes
 
 T = TypeVar("T")
@@ -65,13 +63,14 @@ def fingerprint(dataset: FaceDataset) -> str:
 def assemble(config: DictConfig, dataset: FaceDataset, data_key: str) -> Inputs:
     """Build the parts, filling in the defaults that depend on the data, and find any missing eyes."""
     template = _template(config, dataset)
-    recognizer = _recognizer(config.method)
-    eyes = template.eye_fractions or dataset.nominal_eyes
-    if eyes and "eyes" in config.method and config.method.eyes is None:
-        recognizer = _recognizer(config.method, eyes=[list(eye) for eye in eyes])
+    recognizer = build(config.method)
+    if not isinstance(recognizer, Recognizer):
+        raise ValueError(f"a method must be a torchface.Recognizer, got {type(recognizer).__name__}")
+    if eyes := template.eye_fractions or dataset.nominal_eyes:
+        recognizer.expect_eyes(eyes)
     if template.eyes is None:
         return Inputs(dataset, template, None, recognizer, data_key)
-    detection = config.detector if "detector" in config else _choice("detector", "cascade")
+    detection = _detection(config)
     detector = build(detection) if detection else None
     key = digest(data_key, str(detection))
     return Inputs(_recent("eyes", key, lambda: _locate(dataset, detector)), template, detector, recognizer, key)
@@ -81,30 +80,23 @@ def _choice(group: str, name: str) -> DictConfig:
     return DictConfig(OmegaConf.load(CONF / group / f"{name}.yaml"))
 
 
+def _detection(config: DictConfig) -> DictConfig:
+    """The detector's config for the face template: the cascade's unless one was chosen, and empty for ``none``."""
+    return config.detector if "detector" in config else _choice("detector", "cascade")
+
+
 def _template(config: DictConfig, dataset: FaceDataset) -> Template:
     needs_eyes = check_eye_error("eye_error", config.eye_error) > 0 or bool(config.get("detector"))
     chosen = config.template
     if "_target_" not in chosen:
-        no_eyes = dataset.eyes is None and "detector" in config
+        no_eyes = dataset.eyes is None and not _detection(config)
         name = "face" if needs_eyes else "frame" if no_eyes else dataset.default_template
         given = {key: value for key, value in chosen.items() if value is not None}
         chosen = OmegaConf.merge(_choice("template", name), given)
-    size, eyes = chosen.size or dataset.frame_size, chosen.get("eyes")
-    overridden = {override.lstrip("+").partition("=")[0] for override in HydraConfig.get().overrides.task}
-    if eyes and "template.size" in overridden and "template.eyes" not in overridden:
-        scale = check_size("template.size", size)[1] / Template().size[1]
-        eyes = [[scale * value for value in eye] for eye in eyes]  # the face fills the width as before
-    template = build(chosen, size=size, eyes=eyes)
+    template = build(chosen, size=chosen.size or dataset.frame_size)
     if needs_eyes and template.eyes is None:
         raise ValueError("eye_error and detector need template=face; whole frames do not use the eyes")
     return template
-
-
-def _recognizer(method: DictConfig, **arguments: Any) -> Recognizer:
-    recognizer = build(method, **arguments)
-    if not isinstance(recognizer, Recognizer):
-        raise ValueError(f"a method must be a torchface.Recognizer, got {type(recognizer).__name__}")
-    return recognizer
 
 
 def _locate(dataset: FaceDataset, detector: Detector | None) -> FaceDataset:

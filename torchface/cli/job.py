@@ -13,22 +13,22 @@ from omegaconf import DictConfig
 from tqdm import tqdm
 
 import torchface
+from torchface.checks import number_people
 from torchface.cli.command import MISTAKES, choose_device, explain, in_sweep, output_folder
 from torchface.cli.inputs import Inputs, assemble, fingerprint, load_dataset
-from torchface.cli.report import ADVICE_OPTIONS
-from torchface.cli.sweep import digest, job_settings
+from torchface.cli.options import ADVICE_OPTIONS, digest, job_settings
 from torchface.data import FaceDataset, Folder
+from torchface.data.collection import PUBLISHED, UNION, Union, probe_groups
 from torchface.evaluation import Protocol, draw_splits, evaluate
-from torchface.evaluation.collection import PUBLISHED, UNION, Union, probe_groups
-from torchface.evaluation.protocol import number_people, seeded
+from torchface.evaluation.protocol import seeded
 from torchface.files import write_json, write_text
 from torchface.functional.progress import show_progress
-from torchface.methods.settings import check_count, check_flag
 from torchface.photos import FaceIdentifier, Faces
 from torchface.photos.calibration import Calibration, check_far
 from torchface.report import results
 from torchface.report.sheets import draw_picture
 from torchface.report.tables import percent, result_table
+from torchface.settings import check_count, check_flag
 
 MODEL = "model.safetensors"
 
@@ -95,6 +95,8 @@ def _run(config: DictConfig, folder: Path) -> dict[str, Any]:
             calibration = _save(inputs, config.far, folder / MODEL)
         metrics["calibration"] = calibration._asdict()
         print(calibration.summary())
+    elif (folder / MODEL).exists():
+        log.warning("%s is from an earlier run, and was left as it is", folder / MODEL)
     if outcome is not None:
         outcome.save(folder)
     metrics |= {"seconds": round(time.perf_counter() - start, 3), "finished": datetime.now(UTC).isoformat()}

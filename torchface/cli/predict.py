@@ -31,7 +31,7 @@ def main() -> None:
 
 def predict(config: DictConfig) -> None:
     """Write ``predictions.csv``. A photo that cannot be read is an error, raised once the others are done."""
-    from torchface.methods.settings import check_flag
+    from torchface.settings import check_flag
 
     for option in ("boxes", "annotate"):
         check_flag(option, config[option])

@@ -5,21 +5,7 @@ from pathlib import Path
 from omegaconf import DictConfig
 
 from torchface.cli.command import output_folder, run
-
-ADVICE_OPTIONS = ("detector_error", "detected_eyes", "true_eyes")
-"""The options that only a report reads."""
-
-
-def detector_error(config: DictConfig) -> float | None:
-    """The eye error of the user's detector, given as a number or as two eye files."""
-    error, detected, true = (config[option] for option in ADVICE_OPTIONS)
-    if (detected is None) != (true is None) or (error is not None and detected is not None):
-        raise ValueError("give either detector_error, or both detected_eyes and true_eyes")
-    if error is None and detected is None:
-        return None
-    from torchface.evaluation.noise import check_eye_error, eye_file_error
-
-    return check_eye_error("detector_error", error) if detected is None else eye_file_error(detected, true)
+from torchface.cli.options import detector_error
 
 
 def report(config: DictConfig) -> None:

@@ -1,7 +1,5 @@
 """What train.py adds to Hydra's sweeps: job folders that allow resuming, and the report at the end."""
 
-import hashlib
-import json
 import os
 import shlex
 import sys
@@ -16,19 +14,7 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from torchface.cli.command import MISTAKES, explain
-from torchface.cli.report import ADVICE_OPTIONS, detector_error
-
-
-def digest(*values: Any) -> str:
-    """A short fingerprint of plain values."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:12]
-
-
-def job_settings(config: DictConfig, resolve: bool) -> dict[str, Any]:
-    """The options that decide a job's results, as plain values."""
-    keys = [str(key) for key in config if key not in ("hydra", *ADVICE_OPTIONS)]
-    settings = OmegaConf.to_container(OmegaConf.masked_copy(config, keys), resolve=resolve, throw_on_missing=resolve)
-    return {str(key): value for key, value in dict(settings).items()}  # type: ignore[arg-type]
+from torchface.cli.options import detector_error, digest, job_settings
 
 
 def register_resolvers() -> None:
@@ -47,7 +33,7 @@ def job_name(*, _root_: DictConfig) -> str:
 
 def members(data: DictConfig) -> str:
     """The values of ``member`` to sweep over: each data set of a collection and, if there are several, their union."""
-    from torchface.evaluation.collection import UNION, find_members
+    from torchface.data.collection import UNION, find_members
 
     if "folders" not in data:
         return "null"

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from importlib import metadata
 from pathlib import Path
+from typing import Self
 
 import torch
 from torch import Tensor
@@ -105,6 +106,17 @@ class BioID(PublishedDataset):
         self.eyes = torch.tensor([rows[:2] for rows in points])
         if all(len(rows) == 20 for rows in points):
             self.landmarks = torch.tensor(points)
+        if left_out := len({name[:-4] for name in files if name.endswith((".pgm", ".png"))}) - len(frames):
+            self.notes.append(f"left out {left_out} of the frames: repeats, and people who have under ten")
+
+    @property
+    def held_out(self) -> Tensor:
+        """``(N,)`` whether an image is of an even-numbered person. No default setting was chosen on those."""
+        return torch.tensor([int(label[1:]) % 2 == 0 for label in self.labels], device="cpu")
+
+    def half(self, held_out: bool) -> Self:
+        """The even-numbered people, or else the odd-numbered ones, who are development data."""
+        return self.subset((self.held_out == held_out).nonzero().flatten().tolist())
 
 
 class Yale(PublishedDataset):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from torchface.checks import Labels, check_images, check_labels, number_people
 from torchface.evaluation import metrics
-from torchface.evaluation.protocol import Protocol, number_people
+from torchface.evaluation.protocol import Protocol
 from torchface.functional.chunking import in_chunks
-from torchface.methods.checks import Labels, check_images, check_labels
 from torchface.methods.recognizer import Recognizer
 
 FAR_GRID = tuple(10 ** (step / 10) for step in range(-40, 1))

@@ -8,7 +8,7 @@ from torch import Tensor
 from torchface.data.annotations import eyes_of, read_eyes
 from torchface.evaluation.protocol import seeded
 from torchface.functional.geometry import eye_distance
-from torchface.methods.settings import check_number
+from torchface.settings import check_number
 
 MAX_EYE_ERROR = 0.5
 """Past this the two eyes trade places; a larger number is more likely a percentage."""

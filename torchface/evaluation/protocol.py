@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from torchface.checks import Labels, number_people
 from torchface.functional.chunking import in_chunks
-from torchface.methods.checks import Labels, check_labels, columns_of, sort_people
-from torchface.methods.settings import check_choice, check_count
+from torchface.settings import check_choice, check_count
 
 MAX_DRAWS = 10**8
 """The most runs times images in one protocol."""
@@ -25,12 +25,6 @@ class Protocol(NamedTuple):
     train: Tensor
     probes: Tensor
     turns: Tensor
-
-
-def number_people(labels: Labels) -> Tensor:
-    """Each label's place among the sorted people, which is its column in a recogniser's scores."""
-    names = check_labels(labels)
-    return columns_of(names, sort_people(names))
 
 
 def seeded(seed: int) -> torch.Generator:

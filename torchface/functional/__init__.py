@@ -8,7 +8,7 @@ from torchface.functional.dct import block_dct
 from torchface.functional.gabor import STANDARD_BANK, GaborBank, gabor_bands, gabor_jets, gabor_magnitudes, gabor_maps
 from torchface.functional.gallery import best_per_person, mean_per_person
 from torchface.functional.geometry import register, resize, similarity_transform, transform_points
-from torchface.functional.graphs import Grid, deform, energy, extract_templates, node_tables, rigid_match
+from torchface.functional.graphs import deform, energy, extract_templates, node_tables, rigid_match
 from torchface.functional.hmm import (
     EmbeddedHMM,
     hmm_estimate,
@@ -27,6 +27,7 @@ from torchface.functional.jets import (
     predictive_step,
     unit_jets,
 )
+from torchface.functional.layout import Grid
 from torchface.functional.lbp import lbp_codes, lbp_histograms
 from torchface.functional.lighting import clahe, correct_lighting, equalize, tan_triggs, to_grey
 from torchface.functional.neighbours import chi_square_distances, squared_distances

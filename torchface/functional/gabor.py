@@ -77,6 +77,11 @@ STANDARD_BANK = GaborBank()
 """Five wavelengths from 4 to 16 pixels in eight directions: the 40 kernels of both papers."""
 
 
+def matching_bank(wavelength: float, sigma: float) -> GaborBank:
+    """The 40 kernels as the graph methods use them: scaled to start at `wavelength`, if the pixels can carry that."""
+    return GaborBank(sigma=sigma, wavelength=max(wavelength, 2.8), cutoff=4)
+
+
 class Bands(NamedTuple):
     """All that a bank passes of N images. Responses can be taken from it again and again without another FFT.
 

@@ -19,6 +19,16 @@ def best_per_person(scores: Tensor, owners: Tensor, people: int) -> Tensor:
     return best.scatter_reduce(-1, owners.expand_as(scores), scores, "amax")
 
 
+def best_in_splits(table: Tensor, rows: Tensor, columns: Tensor, owners: Tensor, people: int) -> Tensor:
+    """``(S, m, people)`` scores from a table of pairs, for splits with ``(S, m)`` rows and ``(S, n)`` columns."""
+    return in_chunks(
+        lambda some, others: best_per_person(table[some[:, :, None], others[:, None]], owners, people),
+        rows,
+        columns,
+        row_bytes=2 * rows.shape[1] * columns.shape[1] * table.itemsize,
+    )
+
+
 def mean_per_person(rows: Tensor, owners: Tensor, people: int) -> Tensor:
     """Average each person's rows: ``(..., N, D)`` becomes ``(..., people, D)``.
 

@@ -3,12 +3,20 @@
 Points are (x, y) with whole numbers at pixel centres. A transform is a ``(..., 2, 3)`` matrix from source to target.
 """
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from torchface.functional.chunking import in_chunks
 from torchface.functional.precision import full_precision
+
+FACE_SIZE, FACE_EYES = (80, 64), ((18, 26), (46, 26))
+"""The usual frame of a registered face, and its eyes."""
+
+_LARGEST_RESIZE = 40
+"""CUDA's antialiasing runs out of shared memory when it shrinks a side by much more than this at once."""
 
 _LARGEST_SHRINK = 3
 """Four samples a pixel cover a face that shrinks by less than this; larger faces are averaged down first."""
@@ -58,7 +66,10 @@ def to_float(images: Tensor) -> Tensor:
 
 def resize(images: Tensor, size: tuple[int, int]) -> Tensor:
     """Resize ``(N, C, H, W)`` float images to (height, width), with antialiasing."""
-    return images if images.shape[-2:] == size else F.interpolate(images, size, mode="bilinear", antialias=True)
+    while images.shape[-2:] != tuple(size):
+        step = [max(want, math.ceil(have / _LARGEST_RESIZE)) for have, want in zip(images.shape[2:], size, strict=True)]
+        images = F.interpolate(images, step, mode="bilinear", antialias=True)
+    return images
 
 
 def register(images: Tensor, eyes: Tensor, targets: Tensor, size: tuple[int, int]) -> Tensor:

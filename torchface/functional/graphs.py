@@ -12,53 +12,14 @@ Conventions:
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from torchface.functional.chunking import in_chunks
 from torchface.functional.jets import square, unit_jets
+from torchface.functional.layout import Grid, cell_numbers, cell_points
 from torchface.functional.product import wide_product
-
-
-class Grid(NamedTuple):
-    """A grid of nodes, and the room that it has on a field.
-
-    Attributes:
-        shape: The rows and columns of nodes.
-        gap: The distance between neighbours.
-        reach: A node moves at most this far in x and in y.
-        slack: A template's own nodes lie at most this far from the regular grid.
-        placements: The rows and columns of places for the rigid grid, numbered row by row.
-    """
-
-    shape: tuple[int, int]
-    gap: int
-    reach: int
-    slack: int
-    placements: tuple[int, int]
-
-    @property
-    def margin(self) -> int:
-        """How far the field extends beyond the outermost placement."""
-        return self.reach + self.slack
-
-    @property
-    def span(self) -> tuple[int, int]:
-        """The height and width of the part of the field that one node can get to."""
-        return self.placements[0] + 2 * self.margin, self.placements[1] + 2 * self.margin
-
-    def edges(self) -> Tensor:
-        """``(E, 2)`` pairs of neighbours, on the CPU."""
-        nodes = torch.arange(math.prod(self.shape), device="cpu").view(self.shape)
-        across, down = nodes.unfold(1, 2, 1), nodes.unfold(0, 2, 1)
-        return torch.cat([across.reshape(-1, 2), down.reshape(-1, 2)])
-
-    def nodes(self, placement: Tensor) -> Tensor:
-        """``(..., L, 2)`` the regular grid's (x, y) on the field, at each of ``(...)`` placements."""
-        number = torch.arange(math.prod(self.shape), device=placement.device)
-        return self.gap * _xy(number, self.shape[1]) + _xy(placement, self.placements[1])[..., None, :] + self.margin
 
 
 def extract_templates(fields: Tensor, placement: Tensor, grid: Grid, power: float = 1.0) -> Tensor:
@@ -67,7 +28,7 @@ def extract_templates(fields: Tensor, placement: Tensor, grid: Grid, power: floa
     Within `grid.slack`, each node first moves to the longest jet. That is the minimum of eq. 31, which has no edges.
     """
     moves, width = square(grid.slack, placement), fields.shape[3]
-    cells = _cells(grid.nodes(placement)[:, :, None] + moves, width)
+    cells = cell_numbers(grid.nodes(placement)[:, :, None] + moves, width)
     best = fields.square().sum(1).flatten(1).gather(1, cells.flatten(1)).view_as(cells).argmax(2)
     chosen = cells.gather(2, best[..., None]).mT.expand(-1, fields.shape[1], -1)
     return torch.cat([moves[best].to(fields), unit_jets(fields.flatten(2).gather(2, chosen).mT, power)], 2)
@@ -85,8 +46,8 @@ def node_tables(fields: Tensor, templates: Tensor, grid: Grid) -> Tensor:
     """
 
     def tabulate(similarities: Tensor) -> Tensor:
-        middle = _xy(_best_placement(similarities, grid), grid.placements[1]) + grid.reach
-        cells = _cells(middle[:, None] + square(grid.reach, middle)[:, None], similarities.shape[2])
+        middle = cell_points(_best_placement(similarities, grid), grid.placements[1]) + grid.reach
+        cells = cell_numbers(middle[:, None] + square(grid.reach, middle)[:, None], similarities.shape[2])
         windows = similarities.flatten(1, 2).gather(1, cells[:, :, None].expand(-1, -1, similarities.shape[3], -1))
         return windows.transpose(1, 3)
 
@@ -136,7 +97,7 @@ def deform(tables: Tensor, grid: Grid, stiffness: float, rounds: int, seed: int)
 
 def energy(tables: Tensor, moves: Tensor, grid: Grid, stiffness: float) -> Tensor:
     """Eq. 29 for ``(..., L, W)`` tables and ``(..., L, 2)`` moves."""
-    places = _cells(moves.long() + grid.reach, 2 * grid.reach + 1)
+    places = cell_numbers(moves.long() + grid.reach, 2 * grid.reach + 1)
     moves = moves.unflatten(-2, grid.shape)
     strain = moves.diff(dim=-2).square().sum((-3, -2, -1)) + moves.diff(dim=-3).square().sum((-3, -2, -1))
     return stiffness * strain - tables.gather(-1, places[..., None]).sum((-2, -1))
@@ -166,8 +127,8 @@ def _similarities(windows: Tensor, templates: Tensor, grid: Grid) -> Tensor:
     if not grid.slack:
         return products
     height, width = (side - 2 * grid.slack for side in grid.span)
-    regular = _xy(torch.arange(height * width, device=windows.device), width) + grid.slack
-    cells = _cells(regular, grid.span[1])[:, None, None] + _cells(templates[..., :2].long(), grid.span[1]).T
+    regular = cell_points(torch.arange(height * width, device=windows.device), width) + grid.slack
+    cells = cell_numbers(regular, grid.span[1])[:, None, None] + cell_numbers(templates[..., :2].long(), grid.span[1]).T
     return products.flatten(1, 2).gather(1, cells.expand(len(windows), -1, -1, -1)).unflatten(1, (height, width))
 
 
@@ -178,14 +139,6 @@ def _best_placement(similarities: Tensor, grid: Grid) -> Tensor:
 
 def _checkerboard(grid: Grid) -> tuple[Tensor, Tensor]:
     """The nodes with one colour first, and the ``(L, L)`` matrix of their edges in that order; on the CPU."""
-    points = _xy(torch.arange(math.prod(grid.shape), device="cpu"), grid.shape[1])
+    points = cell_points(torch.arange(math.prod(grid.shape), device="cpu"), grid.shape[1])
     order = (points.sum(1) % 2).argsort(stable=True)
     return order, (points[order, None] - points[order]).abs().sum(2) == 1
-
-
-def _xy(cells: Tensor, width: int) -> Tensor:
-    return torch.stack([cells % width, cells // width], -1)
-
-
-def _cells(points: Tensor, width: int) -> Tensor:
-    return points[..., 0] + width * points[..., 1]

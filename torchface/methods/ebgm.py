@@ -9,13 +9,14 @@ from torch import Tensor
 from torchface.functional import jets
 from torchface.functional.bunch import Bunch, GraphFitter, gabriel_edges, node_jets, with_outline
 from torchface.functional.chunking import in_chunks
-from torchface.functional.gabor import GaborBank
+from torchface.functional.gabor import matching_bank
 from torchface.functional.gallery import best_per_person, spread_over_people
+from torchface.functional.geometry import FACE_EYES, FACE_SIZE
 from torchface.functional.pairs import score_pairs
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
-from torchface.methods.settings import check_choice, check_count, check_number
 from torchface.methods.splits import Splits
+from torchface.settings import check_choice, check_count, check_number
 
 __all__ = ["EBGM"]
 
@@ -31,7 +32,7 @@ MEAN_SHAPE = (
 
 SIMILARITIES = ("grid_search", "local_search", "predictive_step", "phase", "magnitude")
 MAX_NODES = 256
-TEMPLATE_SIZE, TEMPLATE_EYES = (80, 64), [[18 / 64, 26 / 80], [46 / 64, 26 / 80]]
+TEMPLATE_EYES = [[x / FACE_SIZE[1], y / FACE_SIZE[0]] for x, y in FACE_EYES]
 HEAD_SHOT_EYES = [[0.31, 0.46], [0.69, 0.46]]
 
 
@@ -200,16 +201,14 @@ class EBGM(Recognizer):
     def _eye_pixels(self) -> tuple[complex, complex]:
         """The eyes as x + iy, the one on the image's left first."""
         height, width = self.image_size
-        usual = TEMPLATE_EYES if self.image_size == TEMPLATE_SIZE else HEAD_SHOT_EYES
+        usual = TEMPLATE_EYES if self.image_size == FACE_SIZE else HEAD_SHOT_EYES
         left, right = (complex(x * width, y * height) for x, y in sorted(self.eyes or usual))
         return left, right
 
     def _fitter(self) -> GraphFitter:
         """Kernels that start at a seventh of the eye distance, or as near to that as the pixels allow."""
         left, right = self._eye_pixels()
-        return GraphFitter(
-            GaborBank(sigma=self.sigma, wavelength=max(abs(right - left) / 7, 2.8), cutoff=4), self.power
-        )
+        return GraphFitter(matching_bank(abs(right - left) / 7, self.sigma), self.power)
 
     def _in_frame(self, shape: Tensor, border: float) -> Tensor:
         """Points in eye distances as pixels, kept `border` inside the frame."""

@@ -10,8 +10,8 @@ from torchface.functional.neighbours import safe_root
 from torchface.functional.subspace import Span
 from torchface.functional.vectors import face_vectors
 from torchface.methods.picture import Picture
-from torchface.methods.settings import check_count, check_flag, check_number
 from torchface.methods.subspace import Subspace
+from torchface.settings import check_count, check_flag, check_number
 
 __all__ = ["Eigenfaces"]
 

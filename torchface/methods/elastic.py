@@ -2,32 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from torchface.functional import graphs
 from torchface.functional.chunking import in_chunks
-from torchface.functional.gabor import GaborBank, band_bytes, gabor_bands
-from torchface.functional.gallery import best_per_person
+from torchface.functional.gabor import GaborBank, band_bytes, gabor_bands, matching_bank
+from torchface.functional.gallery import best_in_splits, best_per_person
 from torchface.functional.jets import unit_jets
+from torchface.functional.layout import Grid, Layout, lay_out
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
-from torchface.methods.settings import check_choice, check_count, check_flag, check_number
 from torchface.methods.splits import Splits
+from torchface.settings import check_choice, check_count, check_flag, check_number
 
 __all__ = ["ElasticMatching"]
-
-
-class _Layout(NamedTuple):
-    """The grid on a frame: the first grid's placement, and the lattice's first point and pitch in pixels."""
-
-    grid: graphs.Grid
-    first: int
-    corner: tuple[float, float]
-    pitch: float
-    bank: GaborBank
 
 
 class ElasticMatching(Recognizer):
@@ -118,43 +109,19 @@ class ElasticMatching(Recognizer):
 
         return in_chunks(score, features, row_bytes=self._probe_bytes(len(self.templates)))
 
-    def _score_splits(self, features: Tensor, splits: Splits, landmarks: Tensor | None) -> Tensor:
-        """A pair is a probe and a training image at a placement. Those that any split needs are scored once."""
-        grid = self._layout().grid
-        firsts, reference = splits.train[:, 0].unique(return_inverse=True)
-        images, image = splits.train.unique(return_inverse=True)
-        placements = self._placements(features[images], self._references(features[firsts]))[image, reference[:, None]]
-        count = math.prod(grid.placements)
-        cuts, columns = (splits.train * count + placements).unique(return_inverse=True)
-        templates = self._templates(features[cuts // count], cuts % count, grid)
-        probes, rows = splits.probes.unique(return_inverse=True)
-        needed = rows.new_zeros(len(probes), len(cuts), dtype=torch.bool)
-        needed[rows[:, :, None], columns[:, None]] = needed.new_ones(())
+    def _pair_scores(self, faces: Tensor, templates: Tensor) -> Tensor:
+        """``(B, T)`` scores: each template is placed rigidly, then deformed, and its energy is taken."""
+        grid, fields = self._layout().grid, self._unit_fields(faces)
 
-        def score(numbers: Tensor, wanted: Tensor) -> Tensor:
-            some = wanted.any(0).nonzero()[:, 0]
-            scores = self._pair_scores(features[numbers], templates[some])
-            return scores.new_zeros(wanted.shape).index_copy_(1, some, scores)
+        def score(some: Tensor) -> Tensor:
+            tables = graphs.node_tables(fields, some, grid)
+            return graphs.energy(tables, self._deform(tables, grid), grid, self.stiffness * self.step**2).T
 
-        pairs = in_chunks(score, probes, needed, row_bytes=self._probe_bytes(len(cuts)), label="probes")
-        return in_chunks(
-            lambda row, column: best_per_person(pairs[row[:, :, None], column[:, None]], splits.owners, splits.people),
-            rows,
-            columns,
-            row_bytes=8 * rows.shape[1] * columns.shape[1],
-        )
+        pair_bytes = self._probe_bytes(1) - self._probe_bytes(0)
+        return in_chunks(score, templates, row_bytes=len(faces) * pair_bytes).T / -math.prod(self.grid)
 
-    def _pictures(self, faces: Tensor) -> dict[str, Picture]:
-        layout = self._layout()
-        grid, fields, number = layout.grid, self._unit_fields(faces), torch.arange(len(faces), device=self.device)
-        best = self._pair_scores(faces, self.templates).argmax(1)
-        templates = self.templates[best]
-        placement = graphs.rigid_match(fields, templates, grid)[number, number]
-        moves = self._deform(graphs.node_tables(fields, templates, grid)[number, number], grid)
-        points = (grid.nodes(placement) + templates[..., :2] + moves) * layout.pitch + faces.new_tensor(layout.corner)
-        names = [str(self.people[owner]) for owner in self.owners[best].tolist()]
-        title = "The best template's grid on probe faces"
-        return {"graphs": Picture(title, faces[:, 0], names, points, grid.edges().to(self.device))}
+    def _deform(self, tables: Tensor, grid: Grid) -> Tensor:
+        return graphs.deform(tables, grid, self.stiffness * self.step**2, self.rounds, self.seed)
 
     def _references(self, faces: Tensor) -> Tensor:
         """The templates at the first grid, which place all others; empty if they are not needed."""
@@ -175,7 +142,8 @@ class ElasticMatching(Recognizer):
             row_bytes=self._probe_bytes(0),
         )
 
-    def _templates(self, faces: Tensor, placements: Tensor, grid: graphs.Grid) -> Tensor:
+    def _templates(self, faces: Tensor, placements: Tensor, grid: Grid) -> Tensor:
+        """Each face's grid of unit magnitudes, cut at its placement."""
         return in_chunks(
             lambda part, at: graphs.extract_templates(self._fields(part), at, grid, self.power),
             faces,
@@ -183,57 +151,65 @@ class ElasticMatching(Recognizer):
             row_bytes=self._probe_bytes(0),
         )
 
-    def _pair_scores(self, faces: Tensor, templates: Tensor) -> Tensor:
-        """``(B, T)`` scores of faces against templates."""
-        grid, fields = self._layout().grid, self._unit_fields(faces)
-
-        def score(some: Tensor) -> Tensor:
-            tables = graphs.node_tables(fields, some, grid)
-            return graphs.energy(tables, self._deform(tables, grid), grid, self.stiffness * self.step**2).T
-
-        pair_bytes = self._probe_bytes(1) - self._probe_bytes(0)
-        return in_chunks(score, templates, row_bytes=len(faces) * pair_bytes).T / -math.prod(self.grid)
-
-    def _deform(self, tables: Tensor, grid: graphs.Grid) -> Tensor:
-        return graphs.deform(tables, grid, self.stiffness * self.step**2, self.rounds, self.seed)
-
     def _fields(self, faces: Tensor) -> Tensor:
         """``(B, K, h, w)`` Gabor magnitudes on the lattice."""
-        grid, _, (left, top), pitch, bank = self._layout()
+        grid, _, (left, top), pitch = self._layout()
         ys, xs = (
             start + pitch * torch.arange(span + grid.gap * (nodes - 1), dtype=faces.dtype, device=faces.device)
             for start, span, nodes in zip((top, left), grid.span, grid.shape, strict=True)
         )
-        return gabor_bands(faces[:, 0], bank).magnitudes(ys, xs)
+        return gabor_bands(faces[:, 0], self._bank()).magnitudes(ys, xs)
 
     def _unit_fields(self, faces: Tensor) -> Tensor:
         return unit_jets(self._fields(faces), self.power, 1)
 
+    def _layout(self) -> Layout:
+        return lay_out(self.image_size, self.grid, self.spacing, self.reach, self.step, self.origin, self.saliency)
+
+    def _bank(self) -> GaborBank:
+        return matching_bank(4 * self._layout().pitch / self.step, self.sigma)
+
+    def _score_splits(self, features: Tensor, splits: Splits, landmarks: Tensor | None) -> Tensor:
+        """A pair is a probe and a training image at a placement. Those that any split needs are scored once."""
+        grid = self._layout().grid
+        firsts, reference = splits.train[:, 0].unique(return_inverse=True)
+        images, image = splits.train.unique(return_inverse=True)
+        placements = self._placements(features[images], self._references(features[firsts]))[image, reference[:, None]]
+        count = math.prod(grid.placements)
+        cuts, columns = (splits.train * count + placements).unique(return_inverse=True)
+        templates = self._templates(features[cuts // count], cuts % count, grid)
+        probes, rows = splits.probes.unique(return_inverse=True)
+        needed = rows.new_zeros(len(probes), len(cuts), dtype=torch.bool)
+        needed[rows[:, :, None], columns[:, None]] = needed.new_ones(())
+
+        def score(numbers: Tensor, wanted: Tensor) -> Tensor:
+            some = wanted.any(0).nonzero()[:, 0]
+            scores = self._pair_scores(features[numbers], templates[some])
+            return scores.new_zeros(wanted.shape).index_copy_(1, some, scores)
+
+        pairs = in_chunks(score, probes, needed, row_bytes=self._probe_bytes(len(cuts)), label="probes")
+        return best_in_splits(pairs, rows, columns, splits.owners, splits.people)
+
+    def _pictures(self, faces: Tensor) -> dict[str, Picture]:
+        layout = self._layout()
+        grid, fields, number = layout.grid, self._unit_fields(faces), torch.arange(len(faces), device=self.device)
+        best = self._pair_scores(faces, self.templates).argmax(1)
+        templates = self.templates[best]
+        placement = graphs.rigid_match(fields, templates, grid)[number, number]
+        moves = self._deform(graphs.node_tables(fields, templates, grid)[number, number], grid)
+        points = (grid.nodes(placement) + templates[..., :2] + moves) * layout.pitch + faces.new_tensor(layout.corner)
+        names = [str(self.people[owner]) for owner in self.owners[best].tolist()]
+        title = "The best template's grid on probe faces"
+        return {"graphs": Picture(title, faces[:, 0], names, points, grid.edges().to(self.device))}
+
     def _probe_bytes(self, templates: int) -> int:
         """The working memory for one face and its tables for so many templates."""
-        grid, *_, bank = self._layout()
+        grid, bank = self._layout().grid, self._bank()
         field = len(bank) * math.prod(
             span + grid.gap * nodes for span, nodes in zip(grid.span, grid.shape, strict=True)
         )
         tables = templates * math.prod(grid.shape) * (2 * grid.reach + 1) ** 2
         return band_bytes(self.image_size, bank, self.dtype) // 2 + (field + tables) * self.dtype.itemsize
-
-    def _layout(self) -> _Layout:
-        """Scale the grid to the frame. It may slide two spacings each way, as long as it stays inside."""
-        unit = min(side / (nodes + 1) for side, nodes in zip(self.image_size, self.grid, strict=True)) / self.spacing
-        unit = unit if unit < 1 else math.floor(4 * unit) / 4
-        pitch, gap, reach = unit * self.step, self.spacing // self.step, self.reach // self.step
-        rooms = [side - 1 - (nodes - 1) * gap * pitch for side, nodes in zip(self.image_size, self.grid, strict=True)]
-        starts = [room / 2 for room in rooms] if self.origin is None else self.origin[::-1]
-        if any(start > room for start, room in zip(starts, rooms, strict=True)):
-            raise ValueError(f"origin {self.origin} puts the grid outside the image; it can be up to {rooms[::-1]}")
-        up, left = (min(int(start / pitch), 2 * gap) for start in starts)
-        down, right = (min(int((room - start) / pitch), 2 * gap) for start, room in zip(starts, rooms, strict=True))
-        placements = (up + 1 + down, left + 1 + right)
-        grid = graphs.Grid((self.grid[0], self.grid[1]), gap, reach, reach if self.saliency else 0, placements)
-        corner = (starts[1] - pitch * (left + grid.margin), starts[0] - pitch * (up + grid.margin))
-        bank = GaborBank(sigma=self.sigma, wavelength=max(4 * unit, 2.8), cutoff=4)
-        return _Layout(grid, up * placements[1] + left, corner, pitch, bank)
 
 
 def _pair(name: str, value: Sequence[float]) -> Sequence[Any]:

@@ -15,7 +15,7 @@ from torchface.functional.neighbours import safe_root, squared_distances
 from torchface.methods.backbones import TorchvisionBackbone
 from torchface.methods.nearest import NearestImage
 from torchface.methods.picture import Picture
-from torchface.methods.settings import check_choice, check_count, check_size
+from torchface.settings import check_choice, check_count, check_size
 
 __all__ = ["Embedding"]
 

@@ -5,8 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torchface.functional.subspace import Frame, Span, class_scatters, discriminants, rounding_level
-from torchface.methods.settings import check_count, check_flag, check_number
 from torchface.methods.subspace import Subspace
+from torchface.settings import check_count, check_flag, check_number
 
 __all__ = ["Fisherfaces"]
 

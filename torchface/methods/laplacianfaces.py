@@ -4,8 +4,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from torchface.functional.subspace import Span, discriminants, graph_scatters, neighbour_graph
-from torchface.methods.settings import check_choice, check_count, check_flag, check_number
 from torchface.methods.subspace import Subspace
+from torchface.settings import check_choice, check_count, check_flag, check_number
 
 __all__ = ["Laplacianfaces"]
 

@@ -9,7 +9,7 @@ from torchface.functional.lbp import lbp_codes, lbp_histograms
 from torchface.functional.neighbours import chi_square_distances
 from torchface.methods.nearest import NearestImage
 from torchface.methods.picture import Picture
-from torchface.methods.settings import check_choice, check_count, check_flag, check_number, check_size
+from torchface.settings import check_choice, check_count, check_flag, check_number, check_size
 
 __all__ = ["LBPH"]
 

@@ -13,8 +13,8 @@ from torchface.functional.pairs import score_pairs
 from torchface.functional.vectors import z_score
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
-from torchface.methods.settings import check_count, check_flag, check_number, check_size
 from torchface.methods.splits import Splits
+from torchface.settings import check_count, check_flag, check_number, check_size
 
 __all__ = ["MACE"]
 

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from torchface.functional.chunking import in_chunks
-from torchface.functional.gallery import best_per_person
+from torchface.functional.gallery import best_in_splits, best_per_person
 from torchface.methods.recognizer import Recognizer
 from torchface.methods.splits import Splits
 
@@ -31,8 +31,4 @@ class NearestImage(Recognizer):
         if len(probes) * len(gallery) > _LARGEST_TABLE:
             return super()._score_splits(features, splits, landmarks)
         table = self._compare(features[probes], features[gallery])
-
-        def score(rows: Tensor, columns: Tensor) -> Tensor:
-            return best_per_person(table[rows[:, :, None], columns[:, None]], splits.owners, splits.people)
-
-        return in_chunks(score, rows, columns, row_bytes=rows.shape[1] * columns.shape[1] * table.itemsize)
+        return best_in_splits(table, rows, columns, splits.owners, splits.people)

@@ -8,15 +8,15 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor
 
+from torchface import checks
+from torchface.checks import Label, Labels, NotFittedError
 from torchface.functional.chunking import in_chunks
 from torchface.functional.lighting import LIGHTING, correct_lighting, to_grey
 from torchface.functional.precision import full_precision
-from torchface.methods import checks
-from torchface.methods.checks import Label, Labels, NotFittedError
 from torchface.methods.picture import Picture
-from torchface.methods.settings import check_choice
 from torchface.methods.splits import Splits, arrange_splits
 from torchface.serialization import Persistent, from_json_tensor, to_json_tensor
+from torchface.settings import check_choice
 
 
 class Recognizer(Persistent):

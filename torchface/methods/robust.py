@@ -22,8 +22,8 @@ from torchface.functional.texture import (
 )
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
-from torchface.methods.settings import check_count, check_flag, check_number
 from torchface.methods.splits import Splits
+from torchface.settings import check_count, check_flag, check_number
 
 __all__ = ["RobustFaces"]
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchface.methods.checks import Label, check_indices, columns_of, sort_people
+from torchface.checks import Label, check_indices, columns_of, sort_people
 
 
 class Splits(NamedTuple):

@@ -13,8 +13,8 @@ from torchface.functional.subspace import Span, rounding_level
 from torchface.functional.vectors import face_vectors, reduced_size
 from torchface.methods.picture import Picture
 from torchface.methods.recognizer import Recognizer
-from torchface.methods.settings import check_choice, check_count, check_flag
 from torchface.methods.splits import Splits
+from torchface.settings import check_choice, check_count, check_flag
 
 _LARGEST_GRAM = 2**27  # entries that splits may share; past it each has its own
 

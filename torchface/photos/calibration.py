@@ -11,14 +11,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from torchface.checks import Label, NotFittedError
 from torchface.data import ORL
 from torchface.functional.lighting import blur
 from torchface.methods import Recognizer
-from torchface.methods.checks import Label, NotFittedError
-from torchface.methods.settings import check_number
 from torchface.photos.holdout import OWN_SPLITS, distinct_images, hold_out_people, hold_out_photos
 from torchface.photos.registration import register_faces
 from torchface.photos.template import Template
+from torchface.settings import check_number
 
 _TAIL = 10
 """Strangers' photos are scored until this many are expected above the threshold."""

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from torchface.functional.geometry import eye_distance, rescale_points, transform_points
-from torchface.methods.settings import check_count
 from torchface.photos.detection import Detections, boxes_around, eyes_within
 from torchface.photos.locator import WEIGHTS, EyeLocator
 from torchface.serialization import Persistent, load
+from torchface.settings import check_count
 
 _WINDOW = 20
 """The side of the smallest face that the cascade can see, in pixels."""
@@ -29,7 +29,7 @@ class CascadeDetector(Persistent):
 
     Args:
         search_size: Photos are reduced until their longer side has at most this many pixels. A face must be 20
-            pixels wide after that, so raise it for crowds.
+            pixels wide after that, so raise it for crowds. Photos of 256 pixels a side or more are at least halved.
         locator: By default, the one that comes with the package. A model file holds its weights.
     """
 

@@ -1,12 +1,11 @@
 """Copies of photos with each face boxed and named."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-import matplotlib
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from torchface.data.images import PathLike, from_pil, is_deep, upright
+from torchface.fonts import load_font
 from torchface.photos.identifier import Match
 
 _LONGEST_SIDE = 1600
@@ -20,7 +19,7 @@ def annotate(path: PathLike, matches: Sequence[Match]) -> Image.Image:
     photo.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     photo = photo.convert("RGBA").convert("RGB")
     draw, size = ImageDraw.Draw(photo), max(11, max(photo.size) // 40)
-    font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf"), size)
+    font = load_font(size)
     for match in reversed(matches):
         left, top, right, bottom = (edge * photo.width / width for edge in match.box)
         colour = "#1a7f37" if match.accepted else "#cf222e"

@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor
 
+from torchface.checks import Label
 from torchface.functional.chunking import in_chunks
 from torchface.functional.gallery import spread_over_people
 from torchface.methods import Recognizer
-from torchface.methods.checks import Label
 
 OWN_SPLITS = 5
 """The most photos of one person that are held out, each in a split of its own."""

@@ -9,19 +9,19 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-import torchface
+from torchface.checks import Label, Labels, check_labels
 from torchface.data import FaceDataset
 from torchface.functional.lighting import blur
 from torchface.methods import Recognizer
-from torchface.methods.checks import Label, Labels, check_labels
-from torchface.methods.settings import check_count, check_number
+from torchface.methods.robust import RobustFaces
 from torchface.photos.calibration import Calibration, calibrate, check_far
 from torchface.photos.cascade import CascadeDetector
 from torchface.photos.detection import Detector, detect
 from torchface.photos.inputs import Photo, Photos, each_photo, in_batches, read_photo
-from torchface.photos.registration import count_note, register_faces, with_eyes
+from torchface.photos.registration import detection_notes, register_faces, with_eyes
 from torchface.photos.template import Template
 from torchface.serialization import Persistent, from_json_tensor, to_json_tensor
+from torchface.settings import check_count, check_number
 
 _log = logging.getLogger(__name__)
 
@@ -62,6 +62,7 @@ class FaceIdentifier(Persistent):
         far: The share of strangers' photos that may be accepted as anyone.
 
     Example:
+        >>> import torchface
         >>> orl = torchface.data.ORL()
         >>> known = orl.subset([index for index in range(100) if index % 10 < 5])
         >>> identifier = FaceIdentifier(torchface.Fisherfaces()).fit(known)
@@ -78,7 +79,7 @@ class FaceIdentifier(Persistent):
         far: float = 0.01,
     ) -> None:
         super().__init__()
-        self.recognizer: Recognizer = torchface.RobustFaces() if recognizer is None else recognizer
+        self.recognizer: Recognizer = RobustFaces() if recognizer is None else recognizer
         self.template = Template() if template is None else template
         if self.recognizer.people and self.recognizer.image_size != self.template.size:
             raise ValueError(
@@ -118,7 +119,10 @@ class FaceIdentifier(Persistent):
 
         The largest face of each photo is used. A photo with none is left out, with a warning in the log.
         """
-        self.recognizer.fit(*self._gallery_faces(photos, labels))
+        faces = self._gallery_faces(photos, labels)
+        if self.template.eye_fractions:
+            self.recognizer.expect_eyes(self.template.eye_fractions)
+        self.recognizer.fit(*faces)
         self.calibrate()
         return self
 
@@ -227,9 +231,9 @@ class FaceIdentifier(Persistent):
             boxes, found = self._find(batch)
             counts += map(len, boxes)
             largest += [part[:1].clone() for part in found.split(list(map(len, boxes)))]
-        for index, (photo, count) in enumerate(zip(given, counts, strict=True)):
-            if count != 1:
-                _log.warning(count_note(photo if isinstance(photo, str | os.PathLike) else f"photo {index}", count))
+        titles = [photo if isinstance(photo, str | os.PathLike) else f"photo {i}" for i, photo in enumerate(given)]
+        for note in detection_notes(titles, names, counts):
+            _log.warning(note)
         if not any(counts):
             raise ValueError(f"found no face in any of the {len(given)} photos")
         return torch.cat(largest), [name for name, count in zip(names, counts, strict=True) if count], None

@@ -24,16 +24,16 @@ _FACES, _OTHERS = 52, 12
 """Faces, and patches of anything else, in a batch."""
 
 
-def bioid_half(bioid: BioID, odd: bool) -> BioID:
-    """BioID's odd-numbered people, who are development data, or the even-numbered ones, who are held out."""
-    return bioid.subset([index for index, label in enumerate(bioid.labels) if int(label[1:]) % 2 == odd])
-
-
 def training_sets(root: Path, odd: bool = True) -> list[tuple[FaceDataset, float]]:
     """Half of BioID, ORL, Yale and the lit faces of Yale B, each with its share of the examples."""
     yale_b = YaleB(root / "yale_b")
     lit = yale_b.subset((yale_b.light_angles < 75).nonzero().flatten().tolist())
-    return [(bioid_half(BioID(root / "bioid"), odd), 0.45), (ORL(), 0.35), (Yale(root / "yale"), 0.08), (lit, 0.12)]
+    return [
+        (BioID(root / "bioid").half(held_out=not odd), 0.45),
+        (ORL(), 0.35),
+        (Yale(root / "yale"), 0.08),
+        (lit, 0.12),
+    ]
 
 
 def train_locator(sets: Sequence[tuple[FaceDataset, float]], steps: int = 3000, seed: int = 0) -> EyeLocator:

@@ -1,11 +1,13 @@
 """From a data set to the tensor of faces that a recogniser is fitted on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from torchface.checks import Label, sort_people
 from torchface.data import FaceDataset
 from torchface.functional.geometry import eye_distance
 from torchface.functional.progress import progress
@@ -45,17 +47,20 @@ def with_eyes(dataset: FaceDataset, detector: Detector | None) -> FaceDataset:
         raise ValueError(f"found no face in any of the {len(dataset)} images in {dataset.root}")
     located = dataset.subset([index for index, eyes in enumerate(found) if len(eyes)])
     located.eyes = torch.stack([eyes[0] for eyes in found if len(eyes)])
-    located.notes += [
-        count_note(path, len(eyes)) for path, eyes in zip(dataset.paths, found, strict=True) if len(eyes) != 1
-    ]
-    if lost := sorted(set(dataset.labels) - set(located.labels)):
-        located.notes.append(f"left out {', '.join(lost)}: no face in any photo")
+    located.notes += detection_notes(dataset.paths, dataset.labels, list(map(len, found)))
     return located
 
 
-def count_note(photo: object, faces: int) -> str:
-    """The line that tells the user of a training photo with no face, or with several."""
-    return f"{photo}: {faces} faces; took the largest" if faces else f"{photo}: no face; left out"
+def detection_notes(photos: Sequence[object], labels: Sequence[Label], counts: Sequence[int]) -> list[str]:
+    """Lines that tell the user of training photos with no face or with several, and of people left with no photo."""
+    notes = [
+        f"{photo}: {count} faces; took the largest" if count else f"{photo}: no face; left out"
+        for photo, count in zip(photos, counts, strict=True)
+        if count != 1
+    ]
+    if lost := sort_people(set(labels) - set(compress(labels, counts))):
+        notes.append(f"left out {', '.join(map(str, lost))}: no face in any photo")
+    return notes
 
 
 def register_faces(

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from typing import Literal
 
 import torch
 from torch import Tensor
 
 from torchface.functional.chunking import chunk_rows, in_chunks
 from torchface.functional.geometry import (
+    FACE_EYES,
+    FACE_SIZE,
     eye_distance,
     register,
     rescale_points,
@@ -17,9 +20,8 @@ from torchface.functional.geometry import (
     transform_points,
 )
 from torchface.functional.lighting import to_grey
-from torchface.methods.checks import MAX_PIXELS
-from torchface.methods.settings import check_count, check_number
 from torchface.serialization import Persistent
+from torchface.settings import check_number, check_size
 
 _LARGE = 2**19
 """An image with more pixels than this is cut down to the face before it is turned into floats."""
@@ -30,7 +32,8 @@ class Template(Persistent):
 
     Args:
         size: The (height, width) of a face.
-        eyes: Where the eyes go, as (x, y) pixels, the left one first. With None, the whole image is resized instead.
+        eyes: Where the eyes go, as (x, y) pixels, the left one first. ``auto`` is (18, 26) and (46, 26) at a width of
+            64, and grows with the width. With None, the whole image is resized instead.
 
     Example:
         >>> photo = torch.zeros(1, 3, 480, 640, dtype=torch.uint8)
@@ -39,14 +42,12 @@ class Template(Persistent):
     """
 
     def __init__(
-        self, size: Sequence[int] = (80, 64), eyes: Sequence[Sequence[float]] | None = ((18, 26), (46, 26))
+        self, size: Sequence[int] = FACE_SIZE, eyes: Sequence[Sequence[float]] | Literal["auto"] | None = "auto"
     ) -> None:
         super().__init__()
-        if not isinstance(size, Sequence) or len(size) != 2:
-            raise ValueError(f"a template's size must be (height, width), got {size!r}")
-        self.size = (check_count("a template's height", size[0], 2), check_count("a template's width", size[1], 2))
-        if size[0] * size[1] > MAX_PIXELS:
-            raise ValueError(f"a template may have at most {MAX_PIXELS:,} pixels, got {self.size}")
+        self.size = check_size("a template's size", size, 2)
+        if eyes == "auto":
+            eyes = [[value * self.size[1] / FACE_SIZE[1] for value in eye] for eye in FACE_EYES]
         self.eyes = None if eyes is None else self._check_targets(eyes)
 
     @property

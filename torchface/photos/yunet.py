@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from torchface.functional.geometry import rescale_points, resize
-from torchface.methods.settings import check_count, check_number
 from torchface.photos.detection import Detections
 from torchface.serialization import Persistent
+from torchface.settings import check_count, check_number
 
 _SMALLEST = 64
 """The shortest side that the network takes."""

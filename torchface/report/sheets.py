@@ -1,13 +1,12 @@
 """Draw a method's `Picture`. This uses Pillow, since matplotlib's import would double a short run's work."""
 
 import math
-from importlib.util import find_spec
-from pathlib import Path
 
 import torch
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 from torch import Tensor
 
+from torchface.fonts import load_font
 from torchface.methods.picture import Picture
 
 MAX_PANELS = 64
@@ -24,7 +23,7 @@ def draw_picture(picture: Picture) -> Image.Image:
     size = (max(1, round(width * scale)), max(1, round(height * scale)))
     columns = count if count <= 6 else next((n for n in (6, 8, 7, 5, 4) if count % n == 0), 6)
     cell = (size[0] + _GAP, size[1] + _GAP + (_LINE if picture.captions else 0))
-    title_font, caption_font = _font(18), _font(14)
+    title_font, caption_font = load_font(18), load_font(14)
     sheet_width = max(columns * cell[0], int(title_font.getlength(picture.title)) + _GAP) + _GAP
     top = _LINE + 2 * _GAP
     sheet = Image.new("RGB", (sheet_width, top + math.ceil(count / max(columns, 1)) * cell[1]), "white")
@@ -66,13 +65,6 @@ def _graph(points: Tensor, edges: Tensor | None, size: tuple[int, int], smoothin
     for x, y in nodes:
         pen.ellipse([x - radius, y - radius, x + radius, y + radius], "#ffb000", "#1d2330", 2)
     return layer.reduce(smoothing)
-
-
-def _font(size: int) -> ImageFont.FreeTypeFont:
-    """DejaVu Sans, which covers many scripts, from matplotlib's files."""
-    spec = find_spec("matplotlib")
-    assert spec is not None and spec.origin is not None  # noqa: PT018
-    return ImageFont.truetype(Path(spec.origin).parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf", size)
 
 
 def _shorten(text: str, font: ImageFont.FreeTypeFont, width: int) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from torchface.evaluation.collection import UNION
+from torchface.data.collection import UNION
 from torchface.report.comparison import light
 from torchface.report.page import Block
 from torchface.report.study import Claim, Study, check_lead, claims_table

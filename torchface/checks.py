@@ -87,6 +87,12 @@ def columns_of(labels: Iterable[Label], people: Sequence[Label]) -> Tensor:
     return torch.tensor([column.get(label, -1) for label in labels], dtype=torch.long, device="cpu")
 
 
+def number_people(labels: Labels) -> Tensor:
+    """Each label's place among the sorted people, which is its column in a recogniser's scores."""
+    names = check_labels(labels)
+    return columns_of(names, sort_people(names))
+
+
 def check_landmarks(landmarks: Tensor, count: int) -> Tensor:
     """Check ``(count, L, 2)`` finite points."""
     landmarks = torch.as_tensor(landmarks).detach().as_subclass(Tensor)

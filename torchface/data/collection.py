@@ -7,7 +7,9 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from torchface.data import ORL, BioID, FaceDataset, Folder, Yale, YaleB
+from torchface.data.dataset import FaceDataset
+from torchface.data.folder import Folder
+from torchface.data.published import ORL, BioID, Yale, YaleB
 
 UNION = "union"
 
@@ -80,8 +82,7 @@ def probe_groups(dataset: FaceDataset) -> dict[str, Tensor]:
     These are the parts of a union, and BioID's even-numbered people, on whom no default setting was chosen.
     """
     if isinstance(dataset, BioID):
-        even = torch.tensor([int(label[1:]) % 2 == 0 for label in dataset.labels], device="cpu")
-        return {"development": ~even, "held out": even}
+        return {"development": ~dataset.held_out, "held out": dataset.held_out}
     groups: dict[str, Tensor] = {}
     if isinstance(dataset, Union):
         start = 0

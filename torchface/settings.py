@@ -6,7 +6,7 @@ NumPy's numbers come back as Python's, which a model file can hold.
 from collections.abc import Collection, Sequence
 from numbers import Integral, Real
 
-from torchface.methods.checks import MAX_PIXELS
+from torchface.checks import MAX_PIXELS
 
 
 def check_choice(name: str, value: str, choices: Collection[str]) -> str:

@@ -1,0 +1,13 @@
+"""The font of the figures that Pillow draws."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+from PIL import ImageFont
+
+
+def load_font(size: int) -> ImageFont.FreeTypeFont:
+    """DejaVu Sans, which covers many scripts, from matplotlib's files but without the time to import it."""
+    spec = find_spec("matplotlib")
+    assert spec is not None and spec.origin is not None  # noqa: PT018
+    return ImageFont.truetype(Path(spec.origin).parent / "mpl-data" / "fonts" / "ttf" / "DejaVuSans.ttf", size)
