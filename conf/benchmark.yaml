@@ -10,7 +10,7 @@ repeats: 21
 hydra:
   help:
     header: |
-      Measure time, peak memory and accuracy. Writes benchmark.md and benchmark.json.
+      Measure time, its arithmetic floor, peak memory and accuracy. Writes benchmark.md and benchmark.json.
 
         suite=peers       ORL's standard job beside scikit-learn, SciPy, OpenCV and hmmlearn
         suite=sizes       every method from one probe to 20,000 images

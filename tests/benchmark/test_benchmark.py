@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from torchface.benchmark import peers
+from torchface.benchmark.floor import Arithmetic
 from torchface.benchmark.measure import Measurement, Work, measure_here
 from torchface.benchmark.suites import SUITES, Job
 from torchface.benchmark.table import Row, markdown
@@ -57,3 +58,26 @@ def test_a_miss_is_shown_as_a_miss():
         ["4 L", "2 L", "**missed**"],
         ["4x", "3x", "met"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("call", "operations"),
+    [
+        (lambda: torch.conv2d(torch.ones(2, 6, 5, 5), torch.ones(4, 3, 2, 2), groups=2), 2 * 4 * 16 * 2 * 12),
+        (lambda: torch.fft.irfft2(torch.fft.rfft2(torch.ones(3, 8, 4))), 2 * 2.5 * 96 * 5),
+        (lambda: torch.linalg.cholesky(torch.eye(6).expand(2, -1, -1)), 2 * 6**3 / 3),
+        (lambda: torch.ones(7, 3).flip(0).add_(1).sum(1), 42),
+    ],
+)
+def test_the_arithmetic_is_counted_as_by_hand(call, operations):
+    with Arithmetic() as counted:
+        call()
+    assert counted.operations == operations
+
+
+def test_the_floor_is_shared_between_fit_and_scoring():
+    rows = torch.ones(64, 64)
+    work = Work(lambda: float((rows @ rows)[0, 0]), lambda: rows @ rows @ rows, in_torch=True)
+    measured = measure_here(lambda _: work, CPU, 1)
+    assert measured.floor_seconds == pytest.approx(3 * measured.scoring_floor_seconds)
+    assert measured.floor_seconds > 0

@@ -13,6 +13,8 @@ from typing import NamedTuple
 
 import torch
 
+from torchface.benchmark.floor import Arithmetic, peak_rate
+
 
 class Work(NamedTuple):
     """Something to time, with its imports done and its input in memory.
@@ -21,11 +23,13 @@ class Work(NamedTuple):
         run: Does the work once, and returns the accuracy if there is one.
         fit: A first part of the work, if `run` is only the scoring.
         share: The part of the whole job that `run` does. A peer that needs minutes is timed on a part.
+        in_torch: Whether torch does the work, so that its arithmetic can be counted.
     """
 
     run: Callable[[], float | None]
     fit: Callable[[], object] = lambda: None
     share: float = 1.0
+    in_torch: bool = False
 
 
 Contender = Callable[[torch.device], Work]
@@ -33,13 +37,18 @@ Contender = Callable[[torch.device], Work]
 
 
 class Measurement(NamedTuple):
-    """Median seconds for the whole job and for its scoring, peak bytes above the imports and input, and accuracy."""
+    """Median seconds for the whole job and for its scoring, peak bytes above the imports and input, and accuracy.
+
+    The floors are the seconds that the job's and the scoring's torch operations would take at the device's best rate.
+    """
 
     seconds: float
     scoring_seconds: float
     peak_bytes: int
     accuracy: float | None
     extrapolated: bool
+    floor_seconds: float = 0
+    scoring_floor_seconds: float = 0
 
 
 def measure(contender: Contender, device: torch.device, repeats: int, threads: int | None = None) -> Measurement:
@@ -59,7 +68,17 @@ def measure_here(contender: Contender, device: torch.device, repeats: int, threa
     while len(runs) < repeats and sum(run[0] for run in runs) < 5:
         runs.append(_timed(work, device))
     seconds, scoring = (statistics.median(part) / work.share for part in zip(*(run[:2] for run in runs), strict=True))
-    return Measurement(seconds, scoring, peak[0], first[2], work.share < 1)
+    floors = _floors(work, device) if work.in_torch else ()
+    return Measurement(seconds, scoring, peak[0], first[2], work.share < 1, *floors)
+
+
+def _floors(work: Work, device: torch.device) -> tuple[float, float]:
+    with Arithmetic() as fitting:
+        work.fit()
+    with Arithmetic() as scoring:
+        work.run()
+    rate = peak_rate(device, lambda call: _timed(Work(lambda: None, call), device)[0])
+    return (fitting.operations + scoring.operations) / rate, scoring.operations / rate
 
 
 def _timed(work: Work, device: torch.device) -> tuple[float, float, float | None]:

@@ -1,5 +1,6 @@
 """The benchmark's jobs as torchface does them, through its public interface and with its default settings."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +14,15 @@ from torchface.functional.gabor import gabor_magnitudes
 
 def recognizer(method: str, device: torch.device, task: Callable[[], Task] = orl_task, **settings: Any) -> Work:
     """Fit the class of this name, then predict."""
+    warnings.filterwarnings("ignore", ".* is untrained")  # its weights make no difference to its time
     faces = task().to(device)
     model = getattr(torchface, method)(**settings).to(device)
     model.fit(faces.images[:4], [0, 0, 1, 1]).predict(faces.probes[:1])  # brings in what the method imports
-    return Work(lambda: faces.accuracy(model.predict(faces.probes)), lambda: model.fit(faces.images, faces.labels))
+    return Work(
+        lambda: faces.accuracy(model.predict(faces.probes)),
+        lambda: model.fit(faces.images, faces.labels),
+        in_torch=True,
+    )
 
 
 def splits(method: str, device: torch.device, **settings: Any) -> Work:
@@ -24,7 +30,11 @@ def splits(method: str, device: torch.device, **settings: Any) -> Work:
     images, labels = (tensor.to(device) for tensor in orl_frames())
     train, probes = orl_splits(400)
     model, truth = getattr(torchface, method)(**settings).to(device), labels[probes]
-    return Work(lambda: float((model.score_splits(images, labels, train, probes).argmax(2) == truth).float().mean()))
+
+    def run() -> float:
+        return float((model.score_splits(images, labels, train, probes).argmax(2) == truth).float().mean())
+
+    return Work(run, in_torch=True)
 
 
 def gabor(device: torch.device) -> Work:
@@ -34,4 +44,4 @@ def gabor(device: torch.device) -> Work:
     def run() -> None:
         gabor_magnitudes(images, period=(128, 128))
 
-    return Work(run)
+    return Work(run, in_torch=True)

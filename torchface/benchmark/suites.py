@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torchface.benchmark import ours, peers
 from torchface.benchmark.measure import Contender
@@ -19,6 +19,7 @@ METHODS = {
     "hmm": "Pseudo2DHMM",
     "mace": "MACE",
     "lbph": "LBPH",
+    "embedding": "Embedding",
 }
 SUBSPACE = ("eigenfaces", "fisherfaces", "laplacianfaces")
 
@@ -104,7 +105,8 @@ def _blended(name: str, people: int, images_each: int, probes: int, size: tuple[
     case = f"{people:,} x {images_each}, {probes:,} probe{'s' * (probes > 1)}"
     task = partial(blended_task, people, images_each, probes, size)
     suffix = "" if size == FRAME else f", {size[0]}x{size[1]}"
-    return Job(name, case + suffix, partial(ours.recognizer, METHODS[name], task=task))
+    settings: dict[str, Any] = {"backbone": "resnet18"} if name == "embedding" else {}
+    return Job(name, case + suffix, partial(ours.recognizer, METHODS[name], task=task, **settings))
 
 
 SUITES: dict[str, Callable[[], Iterator[Job]]] = {"peers": beside_peers, "sizes": at_sizes, "gpu": against_two_cores}

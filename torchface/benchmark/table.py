@@ -77,15 +77,18 @@ def describe_machine(device: torch.device) -> str:
 def markdown(rows: Sequence[Row]) -> str:
     """A table beside the peers if there are any, and otherwise one of fitting and scoring times."""
     if not any(row.theirs for row in rows):
-        header = ["method", "people x images, probes", "fit", "scoring", "peak memory"]
+        header = ["method", "people x images, probes", "fit", "its floor", "scoring", "its floor", "peak memory"]
         return Table("", header, [_alone(row) for row in rows], labels=len(header)).text()
-    header = ["job", "time", "memory", "correct", "peer", "its time", "its memory", "correct", "ratio", "target", ""]
+    header = ["job", "floor", "time", "memory", "correct", "peer", "its time", "its memory", "correct"]
+    header += ["ratio", "target", ""]
     return Table("", header, [_beside(row, row.theirs) for row in rows if row.theirs], labels=len(header)).text()
 
 
 def _alone(row: Row) -> list[str]:
-    seconds, scoring = row.ours.seconds, row.ours.scoring_seconds
-    return [row.job.method, row.job.case, _time(seconds - scoring), _time(scoring), _memory(row.ours)]
+    ours = row.ours
+    fit = ours.seconds - ours.scoring_seconds, ours.floor_seconds - ours.scoring_floor_seconds
+    times = map(_time, (*fit, ours.scoring_seconds, ours.scoring_floor_seconds))
+    return [row.job.method, row.job.case, *times, _memory(ours)]
 
 
 def _beside(row: Row, theirs: Measurement) -> list[str]:
@@ -100,7 +103,9 @@ def _beside(row: Row, theirs: Measurement) -> list[str]:
 
     name = ", ".join(filter(None, [row.job.method, row.job.case]))
     verdict = {True: "met", False: "**missed**", None: ""}[row.met]
-    return [name, *side(row.ours), row.job.peer, *side(theirs), ratio(row.speedup), ratio(row.job.speedup), verdict]
+    floor = _time(row.ours.scoring_floor_seconds if row.job.scoring else row.ours.floor_seconds)
+    comparison = [ratio(row.speedup), ratio(row.job.speedup), verdict]
+    return [name, floor, *side(row.ours), row.job.peer, *side(theirs), *comparison]
 
 
 def _time(seconds: float) -> str:
