@@ -133,7 +133,7 @@ def test_the_work_stops_growing_once_there_are_enough_scores():
     probes, points = [], people(600, 3, seed=0)
     model = fitted(points, Counting())
     result = calibrate(model, 0.05)
-    assert probes == [200, 200]
+    assert probes == [100, 200]
     assert 0.05 / 3 < (model(people(2000, 1, seed=1)[:, 0]).amax(1) >= result.threshold).float().mean() < 0.1
 
 

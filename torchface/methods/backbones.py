@@ -44,7 +44,8 @@ class TorchvisionBackbone(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Vectors of ``(B, 3, H, W)`` images in 0..1."""
-        return self.layers((images - self.get_buffer("mean")) / self.get_buffer("deviation"))
+        images = (images - self.get_buffer("mean")) / self.get_buffer("deviation")
+        return self.layers(images.contiguous(memory_format=torch.channels_last))  # the faster layout for pooling
 
     def fetch(self) -> None:
         """Load the weights from torchvision's cache, which downloads them the first time."""

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from torchface.functional.blocks import BLOCK, cut_blocks, match_blocks, place_blocks
-from torchface.functional.chunking import in_chunks
+from torchface.functional.blocks import BLOCK, block_origins, cut_blocks, match_blocks, place_blocks
+from torchface.functional.chunking import allocate, in_chunks
 from torchface.functional.gabor import GaborBank
 from torchface.functional.geometry import rescale_points, resize
 from torchface.functional.regression import deal_people, regress_people
@@ -150,10 +150,13 @@ class RobustFaces(Recognizer):
     def _blocks(cells: Tensor, projection: Tensor) -> Tensor:
         """``(S, blocks, n, BLOCK, BLOCK, components)`` the descriptors of gallery faces."""
 
-        def cut(some: Tensor) -> Tensor:
-            return cut_blocks(describe_patches(some.transpose(0, 1), projection)).flatten(2, 3).transpose(0, 1)
+        def cut(some: Tensor, out: Tensor) -> Tensor:
+            return out.copy_(cut_blocks(describe_patches(some.transpose(0, 1), projection)).flatten(2, 3).movedim(1, 0))
 
-        return in_chunks(cut, cells.transpose(0, 1), row_bytes=12 * cells[:, 0].nbytes).movedim(0, 2).contiguous()
+        count = math.prod(len(block_origins(side - 1)) for side in cells.shape[2:4])
+        blocks = allocate(cells.new_empty(0, count, cells.shape[1], BLOCK, BLOCK, projection.shape[2]), len(cells))
+        in_chunks(cut, cells.transpose(0, 1), row_bytes=12 * cells[:, 0].nbytes, out=blocks.movedim(2, 0))
+        return blocks
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
         super()._load_from_state_dict(*args, **kwargs)
