@@ -93,3 +93,11 @@ def test_the_pictured_states_run_from_top_left_to_bottom_right(orl, five_people)
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         Pseudo2DHMM(**settings)
+
+
+def test_a_large_gallery_trains_the_shared_model_on_an_even_sample(orl, monkeypatch):
+    images, labels = orl[0][:40], orl[1][:40]
+    expected = Pseudo2DHMM().fit(images[::5], labels[::5]).enroll(images, [f"{name}!" for name in labels])
+    monkeypatch.setattr("torchface.methods.hmm._SHARED_FACES", 8)
+    model = Pseudo2DHMM().fit(images, labels)
+    torch.testing.assert_close(model(orl[0][40:44]), expected(orl[0][40:44])[:, 4:], atol=1e-3, rtol=0)

@@ -51,6 +51,7 @@ class ElasticMatching(Recognizer):
         ['ann', 'bob']
     """
 
+    caution = 0.5
     reference: Tensor
 
     def __init__(

@@ -38,6 +38,7 @@ class LBPH(NearestImage):
     """
 
     differentiable = False
+    caution = 0.5
 
     def __init__(
         self,

@@ -55,6 +55,9 @@ class Recognizer(Persistent):
     half_precision: ClassVar[bool] = False
     """Whether the module may be turned to float16 or bfloat16."""
 
+    caution: ClassVar[float] = 1.0
+    """A threshold set by only P people moves ``caution / P`` of the way to the score of an enrolled photo itself."""
+
     features: Tensor
     owners: Tensor
     templates: Tensor

@@ -68,6 +68,7 @@ class RobustFaces(Recognizer):
         ['ann', 'bob', 'eve']
     """
 
+    caution = 0.0
     projection: Tensor
     weights: Tensor
     blocks: Tensor

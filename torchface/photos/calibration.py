@@ -108,15 +108,15 @@ def calibrate(recognizer: Recognizer, far: float, template: Template | None = No
     strangers, share, most_alike = hold_out_people(recognizer, images, enough=math.ceil(_TAIL / far))
     established = len(strangers) + 1 >= 1 / far and result.people >= _ENOUGH_PEOPLE
 
+    few = result.people < _ENOUGH_PEOPLE
+    floor = upper_tail(_score_outsiders(recognizer, template), far) if few and template is not None else -math.inf
     threshold: float | None
     if len(strangers) == 0:
-        threshold = _from_own_photos(own)
+        threshold = _from_own_photos(own, floor)
     else:
         threshold = upper_tail(strangers, far * share)  # a smaller gallery gave a stranger fewer chances
-        threshold = threshold if established else _with_margin(threshold, recognizer, len(strangers))
+        threshold = threshold if established else _with_margins(threshold, floor, recognizer, len(strangers))
     if threshold is not None and template is not None:
-        if result.people < _ENOUGH_PEOPLE:
-            threshold = max(threshold, upper_tail(_score_outsiders(recognizer, template), far))
         threshold = _against_blur(threshold, recognizer, template, far)
 
     rate = None if threshold is None or len(own) == 0 else int((right & (own >= threshold)).sum()) / len(own)
@@ -147,20 +147,23 @@ def upper_tail(scores: Tensor, share: float) -> float:
     return float(bound.nextafter(bound + 1 + bound.abs()))
 
 
-def _from_own_photos(own: Tensor) -> float | None:
+def _from_own_photos(own: Tensor, floor: float) -> float | None:
     """With nobody to be told from, the best held-out score of the person's own photos, if there are enough."""
-    return float(own.max()) if len(own) >= OWN_SPLITS and own.max() > own.min() else None
+    return max(float(own.max()), floor) if len(own) >= OWN_SPLITS and own.max() > own.min() else None
 
 
-def _with_margin(threshold: float, recognizer: Recognizer, strangers: int) -> float | None:
-    """Move a threshold toward the score of an enrolled photo itself, the further the fewer the strangers.
+def _with_margins(threshold: float, floor: float, recognizer: Recognizer, strangers: int) -> float | None:
+    """Move a threshold toward the score of an enrolled photo itself: once for few photos, and once for few people.
 
-    The constants were chosen with the default method on ORL, Yale and BioID's odd-numbered people.
+    The constants and each method's `caution` were chosen on ORL, Yale and BioID's odd-numbered people.
     """
     images = torch.arange(len(recognizer.owners), device="cpu")[None]
-    scores = recognizer.score_gallery(images, images[:, :: 1 + images.numel() // 64], not recognizer.refit_differs)
-    itself, margin = float(scores.amax(2).median()), min(0.5, 0.06 + 4 / strangers**2)
-    return threshold + margin * (itself - threshold) if itself > threshold else None
+    some = images[:, :: 1 + images.numel() // 64]
+    itself = float(recognizer.score_gallery(images, some, relearn=not recognizer.refit_differs).amax(2).median())
+    if itself <= threshold:
+        return None
+    threshold = max(floor, threshold + min(0.5, 0.06 + 4 / strangers**2) * (itself - threshold))
+    return threshold + recognizer.caution / len(recognizer.people) * max(0, itself - threshold)
 
 
 def _score_outsiders(recognizer: Recognizer, template: Template) -> Tensor:

@@ -14,7 +14,7 @@ OWN_SPLITS = 5
 """The most photos of one person that are held out, each in a split of its own."""
 
 _FOLDS = 4
-_ENOUGH_OWN, _MOST_OWN = 40, 100
+_ENOUGH_OWN, _MOST_OWN = 40, 200
 
 _CROWD = 100
 """Among so many people, a score hardly depends on whether its own face helped to train the shared part."""
