@@ -29,3 +29,15 @@ def test_a_spread_takes_each_persons_share(counts, most):
     assert len(chosen.unique()) == len(chosen) == min(most, len(owners))
     shares = torch.tensor(counts) * len(chosen) / len(owners)
     assert (owners[chosen].bincount(minlength=len(counts)) - shares).abs().max() < 1
+
+
+@given(COUNTS, st.integers(1, 40), st.integers(6, 40))
+def test_a_chunk_passes_the_budget_or_the_devices_memory_only_for_one_person(counts, budget, memory):
+    def count(images, owners, people):
+        assert len(images) <= budget or people == 1
+        if len(images) > memory:
+            raise torch.OutOfMemoryError
+        return owners.bincount()
+
+    with memory_budget(budget):
+        assert people_in_chunks(count, shuffled_owners(counts), len(counts), 1).tolist() == counts

@@ -137,14 +137,14 @@ def test_the_work_stops_growing_once_there_are_enough_scores():
     assert 0.05 / 3 < (model(people(2000, 1, seed=1)[:, 0]).amax(1) >= result.threshold).float().mean() < 0.1
 
 
-def test_a_failed_refit_is_not_taken_for_too_few_photos():
+def test_a_failed_refit_is_reported_and_establishes_nothing(caplog):
     class Diverging(Nearest):
         def _solve(self):
             if len(self.people) == 3:
                 raise ValueError("training diverged")
 
-    with pytest.raises(ValueError, match="diverged"):
-        calibrate(fitted(people(4, 2, seed=0), Diverging()), 0.01)
+    assert calibrate(fitted(people(4, 2, seed=0), Diverging()), 0.01).strangers == 0
+    assert "training diverged" in caplog.text
 
 
 @pytest.mark.parametrize("method", ["Eigenfaces", "LBPH"])

@@ -166,7 +166,8 @@ def test_parts_that_do_not_go_together_are_refused(fitted, scene):
 
 
 def test_the_recogniser_is_told_where_the_template_puts_the_eyes():
-    template, faces = Template((100, 80), ((20, 30), (60, 30))), ORL().subset([0, 1, 10, 11])
-    assert FaceIdentifier(torchface.EBGM(), template).fit(faces).recognizer.eyes == [[0.25, 0.3], [0.75, 0.3]]
+    template, faces = Template((80, 64), ((16, 24), (48, 24))), ORL().subset([0, 1, 10, 11])
+    used = FaceIdentifier(torchface.EBGM()).fit(faces).recognizer
+    assert FaceIdentifier(used, template).fit(faces).recognizer.eyes == [[0.25, 0.3], [0.75, 0.3]]
     own = [[0.3, 0.3], [0.7, 0.3]]
     assert FaceIdentifier(torchface.EBGM(own), template).fit(faces).recognizer.eyes == own

@@ -1,6 +1,7 @@
 """Bounded working memory: run a batched function on as many rows at a time as suit the device."""
 
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -48,6 +49,7 @@ def in_chunks(
     label: str | None = None,
     device: torch.device | None = None,
     out: Tensor | None = None,
+    bounds: Sequence[int] | None = None,
 ) -> Tensor:
     """Compute ``function(*tensors)`` a few rows at a time. If the device runs out of memory, the chunk is halved.
 
@@ -58,6 +60,7 @@ def in_chunks(
         label: Names the step in a progress bar.
         device: Where the work is done, if not where the first tensor lies.
         out: Room for the result. `function` then gets its rows of that as a last argument, and fills them itself.
+        bounds: For rows of unequal cost, rising from 0: row i needs ``bounds[i + 1] - bounds[i]`` times `row_bytes`.
 
     Example:
         >>> with memory_budget(16):
@@ -65,25 +68,27 @@ def in_chunks(
         tensor([ 0,  1,  4,  9, 16])
     """
     total = len(tensors[0])
-    rows = chunk_rows(row_bytes, device or tensors[0].device)
+    bounds = range(total + 1) if bounds is None else bounds
+    room = chunk_rows(row_bytes, device or tensors[0].device)
     result, start, tensors = out, 0, tensors if out is None else (*tensors, out)
-    with progress(label if rows < total else None, total) as advance:
+    with progress(label if room < bounds[-1] else None, total) as advance:
         while result is None or start < total:
+            stop = max(start + 1, bisect_right(bounds, bounds[start] + room) - 1)
             try:
-                part = function(*(tensor[start : start + rows] for tensor in tensors))
+                part = function(*(tensor[start:stop] for tensor in tensors))
             except torch.OutOfMemoryError:
-                rows = min(rows, total - start) // 2
-                if rows == 0:
+                if stop == start + 1:
                     raise
+                room = (bounds[stop] - bounds[start]) // 2
                 continue
             if result is None:
-                if rows >= total:
+                if stop >= total:
                     return part
                 result = allocate(part, total)
             if out is None:
-                result[start : start + rows] = part
-            start += len(part)
-            advance(len(part))
+                result[start:stop] = part
+            advance(stop - start)
+            start = stop
     return result
 
 

@@ -70,10 +70,12 @@ def people_in_chunks(
         image_bytes: The working memory that `function` needs for one image.
     """
     ordered, images = owners.sort(stable=True)
-    bounds = torch.searchsorted(ordered, torch.arange(people + 1, device=owners.device)).cpu()
+    bounds = torch.searchsorted(ordered, torch.arange(people + 1, device=owners.device)).tolist()
 
-    def some(spans: Tensor) -> Tensor:
-        start, end = int(spans[0, 0]), int(spans[-1, 1])
-        return function(images[start:end], ordered[start:end] - ordered[start], len(spans))
+    def some(numbers: Tensor) -> Tensor:
+        first = int(numbers[0])
+        theirs = slice(bounds[first], bounds[first + len(numbers)])
+        return function(images[theirs], ordered[theirs] - first, len(numbers))
 
-    return in_chunks(some, bounds.unfold(0, 2, 1), row_bytes=image_bytes * len(owners) / people, device=owners.device)
+    numbers = torch.arange(people, device="cpu")
+    return in_chunks(some, numbers, row_bytes=image_bytes, device=owners.device, bounds=bounds)

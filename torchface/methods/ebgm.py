@@ -64,6 +64,8 @@ class EBGM(Recognizer):
         (['ann', 'bob'], torch.Size([2, 20, 2]))
     """
 
+    _expected_eyes: list[list[float]] | None = None
+
     def __init__(
         self,
         eyes: Sequence[Sequence[float]] | None = None,
@@ -103,15 +105,19 @@ class EBGM(Recognizer):
         return Bunch(*(self.get_buffer(f"bunch_{field}") for field in Bunch._fields))
 
     def expect_eyes(self, eyes: Sequence[Sequence[float]]) -> None:
-        """Take these for `eyes`, unless that is set or the model is fitted."""
-        if self.eyes is None and not self.people:
-            self.eyes = _check_eyes(eyes)
+        """Take these for `eyes` at the next fit, unless the model was built with others."""
+        if self.eyes is None or self._expected_eyes:
+            self._expected_eyes = _check_eyes(eyes)
 
     def locate(self, images: Tensor) -> Tensor:
         """The ``(N, L, 2)`` landmarks of ``(N, 1 or 3, H, W)`` faces, in (x, y) pixels."""
         with torch.no_grad():
             nodes = self._on_probes(lambda faces: self._graphs(faces, self.bunch)[:, 0, :, :2], images, "landmarks")
         return nodes[:, : self.bunch.shape.shape[1]].contiguous()
+
+    def _take_format(self, images: Tensor) -> None:
+        super()._take_format(images)
+        self.eyes = self._expected_eyes or self.eyes
 
     def _learn(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
         _check_landmarks(landmarks, self.image_size)

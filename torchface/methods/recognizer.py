@@ -62,13 +62,14 @@ class Recognizer(Persistent):
     owners: Tensor
     templates: Tensor
     models: Tensor
+    _as_fitted = False
 
     def __init__(self, lighting: str = "none") -> None:
         super().__init__()
         self.lighting = check_choice("lighting", lighting, LIGHTING)
         self.people: list[Label] = []
         self.image_size = (0, 0)
-        self._peak, self._as_fitted = 0.0, False
+        self._peak = 0.0
         self.register_fitted("features", "templates", "models")
         self.register_fitted("owners", dtype=torch.long)
         self.register_buffer("_anchor", torch.empty(0), persistent=False)

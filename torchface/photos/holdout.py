@@ -1,5 +1,6 @@
 """Scoring a gallery's own images as if they were new: whole people as strangers, and single photos as their owners'."""
 
+import logging
 import math
 
 import torch
@@ -9,6 +10,8 @@ from torchface.checks import Label
 from torchface.functional.chunking import in_chunks
 from torchface.functional.gallery import spread_over_people
 from torchface.methods import Recognizer
+
+_log = logging.getLogger(__name__)
 
 OWN_SPLITS = 5
 """The most photos of one person that are held out, each in a split of its own."""
@@ -87,9 +90,8 @@ def _best(recognizer: Recognizer, train: Tensor, probes: Tensor) -> tuple[Tensor
     ways = [True] if not recognizer.refit_differs else [False] if len(recognizer.people) >= _CROWD else [False, True]
     try:
         tables = [recognizer.score_gallery(train, probes, relearn).flatten(0, 1).max(1) for relearn in ways]
-    except ValueError:
-        if len(recognizer.owners.cpu()[train[0]].unique()) > 1:
-            raise
-        return nothing  # a method of the user's own may need two people
+    except ValueError as error:  # a method of the user's own may need more people or photos than are left
+        _log.warning("could not hold part of the gallery out to set the threshold: %s", error)
+        return nothing
     scores, way = torch.stack([table.values for table in tables]).max(0)
     return scores.cpu(), torch.stack([table.indices for table in tables]).gather(0, way[None])[0].cpu()

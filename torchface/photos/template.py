@@ -46,8 +46,10 @@ class Template(Persistent):
     ) -> None:
         super().__init__()
         self.size = check_size("a template's size", size, 2)
-        if eyes == "auto":
+        if isinstance(eyes, str) and eyes == "auto":
             eyes = [[value * self.size[1] / FACE_SIZE[1] for value in eye] for eye in FACE_EYES]
+            if eyes[0][1] > self.size[0]:
+                raise ValueError(f"a template of {self.size} is too wide for the default eyes; give your own")
         self.eyes = None if eyes is None else self._check_targets(eyes)
 
     @property
