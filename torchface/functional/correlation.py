@@ -38,7 +38,7 @@ def correlation_filter(images: Tensor, noise: float = 0.0, constrained: bool = T
     power = (spectra.real.square() + spectra.imag.square()).mean(-3, keepdim=True)
     mean_power = images.square().sum((-2, -1), keepdim=True).mean(-3, keepdim=True)  # by Parseval's theorem
     trade_off = max(noise, _RIDGE) + (1 - noise**2) ** 0.5 * power / mean_power.clamp(min=1e-20)
-    whitened = torch.fft.irfft2(spectra / trade_off, s=images.shape[-2:]).flatten(-2)
+    whitened = torch.fft.irfft2(spectra * trade_off.reciprocal(), s=images.shape[-2:]).flatten(-2)
     flat = images.flatten(-2)
     if constrained:
         gram = (flat @ whitened.mT).to(widest_float(images.device))
@@ -54,7 +54,7 @@ def correlation_filter(images: Tensor, noise: float = 0.0, constrained: bool = T
 
 def correlate(spectra: Tensor, filters: Tensor, size: tuple[int, int]) -> Tensor:
     """The ``(..., H, W)`` planes of images' spectra against filters, broadcast together. No shift is at (0, 0)."""
-    scaled = filters.conj_physical() / (size[0] * size[1])
+    scaled = filters.conj_physical() * (1 / (size[0] * size[1]))  # complex division is slow
     return torch.fft.irfft2(spectra * scaled, s=size, norm="forward")
 
 

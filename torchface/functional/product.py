@@ -1,8 +1,10 @@
-"""A matrix product for many short rows."""
+"""Matrix products by the kernel that is fastest for their shape."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+_WORTH_PACKING = 2**26  # multiplications, below which a convolution spends more on its set-up than it saves
 
 
 def wide_product(rows: Tensor, table: Tensor) -> Tensor:
@@ -17,3 +19,9 @@ def wide_product(rows: Tensor, table: Tensor) -> Tensor:
     line = rows.contiguous().view(1, 1, -1, groups * depth).permute(0, 3, 1, 2)
     result = F.conv2d(line, table.reshape(-1, depth, 1, 1), stride=(2, 1), groups=groups)
     return result[0, :, 0].T.reshape(*rows.shape[:-1], count)
+
+
+def inner_products(rows: Tensor, others: Tensor) -> Tensor:
+    """``rows @ others.mT`` over any leading axes. A single large one runs as a `wide_product`, unless `others` is longer."""
+    large = rows.ndim == others.ndim == 2 and len(rows) >= len(others) and rows.numel() * len(others) > _WORTH_PACKING
+    return wide_product(rows, others) if large else rows @ others.mT

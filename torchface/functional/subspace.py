@@ -15,6 +15,7 @@ from torch import Tensor
 from torchface.functional.chunking import chunk_rows, in_chunks
 from torchface.functional.gallery import images_per_person, mean_per_person
 from torchface.functional.neighbours import squared_distances
+from torchface.functional.product import inner_products
 
 _ROUNDING = 16  # rounding in a matrix of inner products stays below this many epsilons of its norm
 _LARGEST_FULL_SOLVE = 2048
@@ -65,7 +66,7 @@ class Span(NamedTuple):
     def of(cls, rows: Tensor) -> Self:
         """The span of ``(..., n, d)`` rows, taken as they are: centre them first for principal components."""
         dual = rows.shape[-2] <= rows.shape[-1]
-        return cls(rows @ rows.mT if dual else rows, dual)
+        return cls(inner_products(rows, rows) if dual else rows, dual)
 
     def principal(self, count: int | None = None) -> Frame:
         """The first `count` principal axes, or all of them."""

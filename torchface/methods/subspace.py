@@ -9,6 +9,7 @@ from torch import Tensor
 from torchface.functional.chunking import in_chunks
 from torchface.functional.gallery import best_per_person
 from torchface.functional.neighbours import safe_root, squared_distances
+from torchface.functional.product import inner_products
 from torchface.functional.subspace import Span, rounding_level
 from torchface.functional.vectors import face_vectors, reduced_size
 from torchface.methods.picture import Picture
@@ -102,7 +103,8 @@ class Subspace(Recognizer):
 
         def score(some: Tensor) -> Tensor:
             rows = some.movedim(0, -2) - fit.mean
-            return self._compare(rows @ fit.basis.mT, _energy(rows), fit.codes, fit.gain, owners, people).movedim(-2, 0)
+            codes = inner_products(rows, fit.basis)
+            return self._compare(codes, _energy(rows), fit.codes, fit.gain, owners, people).movedim(-2, 0)
 
         row_bytes = fit.codes.shape[:-1].numel() * probes.itemsize
         return in_chunks(score, probes.movedim(-2, 0), row_bytes=row_bytes).movedim(0, -2)
