@@ -22,6 +22,6 @@ def wide_product(rows: Tensor, table: Tensor) -> Tensor:
 
 
 def inner_products(rows: Tensor, others: Tensor) -> Tensor:
-    """``rows @ others.mT`` over any leading axes. A single large one runs as a `wide_product`, unless `others` is longer."""
+    """``rows @ others.mT`` over any leading axes. A single large one with few `others` runs as a `wide_product`."""
     large = rows.ndim == others.ndim == 2 and len(rows) >= len(others) and rows.numel() * len(others) > _WORTH_PACKING
     return wide_product(rows, others) if large else rows @ others.mT
