@@ -106,9 +106,9 @@ def calibrate(recognizer: Recognizer, far: float, template: Template | None = No
     images = distinct_images(recognizer)
     own, right = hold_out_photos(recognizer, images)
     strangers, share, most_alike = hold_out_people(recognizer, images, enough=math.ceil(_TAIL / far))
-    established = len(strangers) + 1 >= 1 / far and result.people >= _ENOUGH_PEOPLE
-
     few = result.people < _ENOUGH_PEOPLE
+    established = len(strangers) + 1 >= 1 / far and not few
+
     floor = upper_tail(_score_outsiders(recognizer, template), far) if few and template is not None else -math.inf
     threshold: float | None
     if len(strangers) == 0:

@@ -87,7 +87,9 @@ def _best(recognizer: Recognizer, train: Tensor, probes: Tensor) -> tuple[Tensor
     nothing = torch.empty(0, device="cpu"), torch.empty(0, dtype=torch.long, device="cpu")
     if train.numel() == 0 or probes.numel() == 0:
         return nothing
-    ways = [True] if not recognizer.refit_differs else [False] if len(recognizer.people) >= _CROWD else [False, True]
+    ways = [True]
+    if recognizer.refit_differs:
+        ways = [False] if len(recognizer.people) >= _CROWD else [False, True]
     try:
         tables = [recognizer.score_gallery(train, probes, relearn).flatten(0, 1).max(1) for relearn in ways]
     except ValueError as error:  # a method of the user's own may need more people or photos than are left
