@@ -3,8 +3,9 @@
 from torchface.photos.calibration import Calibration
 from torchface.photos.cascade import CascadeDetector
 from torchface.photos.detection import Detections, Detector
-from torchface.photos.identifier import FaceIdentifier, Match
+from torchface.photos.identifier import FaceIdentifier
 from torchface.photos.locator import EyeLocator
+from torchface.photos.match import Match, Reason
 from torchface.photos.registration import Faces, register_faces, with_eyes
 from torchface.photos.template import Template
 from torchface.photos.yunet import YuNetDetector
@@ -18,6 +19,7 @@ __all__ = [
     "FaceIdentifier",
     "Faces",
     "Match",
+    "Reason",
     "Template",
     "YuNetDetector",
     "register_faces",

@@ -6,7 +6,7 @@ from PIL import Image, ImageDraw
 
 from torchface.data.images import PathLike, from_pil, is_deep, upright
 from torchface.fonts import load_font
-from torchface.photos.identifier import Match
+from torchface.photos.match import Match
 
 _LONGEST_SIDE = 1600
 

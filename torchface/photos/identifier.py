@@ -1,53 +1,32 @@
 """Photos in, names out."""
 
 import copy
-import logging
-import os
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Self
 
 import torch
 from torch import Tensor
 
-from torchface.checks import Label, Labels, check_labels
+from torchface.checks import Label, Labels
 from torchface.data import FaceDataset
 from torchface.functional.lighting import blur
 from torchface.methods import Recognizer
 from torchface.methods.robust import RobustFaces
 from torchface.photos.calibration import Calibration, calibrate, check_far
 from torchface.photos.cascade import CascadeDetector
-from torchface.photos.detection import Detector, detect
-from torchface.photos.inputs import Photo, Photos, each_photo, in_batches, read_photo
-from torchface.photos.registration import detection_notes, register_faces, with_eyes
+from torchface.photos.detection import Detector
+from torchface.photos.finding import find_faces, gallery_faces
+from torchface.photos.inputs import BATCH_PHOTOS, Photo, Photos, each_photo, in_batches, read_photo
+from torchface.photos.match import Match
 from torchface.photos.template import Template
 from torchface.serialization import Persistent, from_json_tensor, to_json_tensor
 from torchface.settings import check_count, check_number
-
-_log = logging.getLogger(__name__)
-
-Box = tuple[int, int, int, int]
 
 _BLANK = 4 / 255
 """A face whose pixels span less than this shows nobody, whatever it scores."""
 
 _LEAST_DETAIL = 0.48
 """Nor does one with less fine detail than this for its coarse detail. The development faces have 0.57 or more."""
-
-
-class Match(NamedTuple):
-    """A candidate for one face.
-
-    Attributes:
-        box: The face's left, top, right and bottom, in pixels of the upright photo.
-        person: The candidate.
-        score: The recogniser's score; higher is more alike.
-        accepted: Whether this is the face's best candidate and reaches the threshold. If not, do not use the name.
-    """
-
-    box: Box
-    person: Label
-    score: float
-    accepted: bool
 
 
 class FaceIdentifier(Persistent):
@@ -119,7 +98,7 @@ class FaceIdentifier(Persistent):
 
         The largest face of each photo is used. A photo with none is left out, with a warning in the log.
         """
-        faces = self._gallery_faces(photos, labels)
+        faces, _ = gallery_faces(photos, labels, self.template, self.detector)
         if self.template.eye_fractions:
             self.recognizer.expect_eyes(self.template.eye_fractions)
         self.recognizer.fit(*faces)
@@ -128,7 +107,7 @@ class FaceIdentifier(Persistent):
 
     def enroll(self, photos: Photos | FaceDataset, labels: Labels | Label | None = None) -> Self:
         """Add people, or more photos of known ones, given as for `fit`. One label may stand for all the photos."""
-        self.recognizer.enroll(*self._gallery_faces(photos, labels))
+        self.recognizer.enroll(*gallery_faces(photos, labels, self.template, self.detector)[0])
         self.calibrate()
         return self
 
@@ -152,22 +131,34 @@ class FaceIdentifier(Persistent):
         """`identify`."""
         return self.identify(photos)
 
-    def stream(self, photos: Photos, top_k: int = 1, threshold: float | None = None) -> Iterator[list[Match]]:
-        """`identify`, yielding each photo's matches in turn, so that memory does not grow with their number."""
+    def stream(
+        self, photos: Photos, top_k: int = 1, threshold: float | None = None, batch_size: int = BATCH_PHOTOS
+    ) -> Iterator[list[Match]]:
+        """`identify`, yielding each photo's matches in turn, so that memory does not grow with their number.
+
+        Up to `batch_size` photos are read before the first of them is answered. For a camera, set it to 1.
+        """
+        return (matches for matches, _ in self.inspect(photos, top_k, threshold, batch_size))
+
+    def inspect(
+        self, photos: Photos, top_k: int = 1, threshold: float | None = None, batch_size: int = BATCH_PHOTOS
+    ) -> Iterator[tuple[list[Match], Tensor]]:
+        """`stream`, with each photo's ``(K, 1, height, width)`` faces as the recogniser saw them."""
         count = min(check_count("top_k", top_k), len(self.people))
         least = self.threshold if threshold is None else check_number("threshold", threshold, -1e30)
-        for batch in in_batches(map(read_photo, each_photo(photos))):
-            boxes, faces = self._find(batch)
+        for batch in in_batches(map(read_photo, each_photo(photos)), check_count("batch_size", batch_size)):
+            boxes, faces = find_faces(batch, self.template, self.detector)
             with torch.no_grad():
                 scores, columns = self.recognizer(faces).cpu().topk(count)
             accepted = (scores[:, 0] >= least) & _legible(faces)
             rows = zip(columns.tolist(), scores.tolist(), accepted.tolist(), strict=True)
-            for photo_boxes in boxes:
-                yield [
+            for photo_boxes, photo_faces in zip(boxes, faces.split(list(map(len, boxes))), strict=True):
+                matches = [
                     Match(box, self.people[column], score, good and rank == 0)
                     for box, (ranked, ranked_scores, good) in zip(photo_boxes, rows, strict=False)
                     for rank, (column, score) in enumerate(zip(ranked, ranked_scores, strict=True))
                 ]
+                yield matches, photo_faces
 
     def verify(self, photo: Photo, person: Label) -> bool:
         """Whether the photo's largest face is accepted as this person. A photo with no face is not."""
@@ -184,7 +175,7 @@ class FaceIdentifier(Persistent):
         """
         faces = []
         for which, photo in (("first", first), ("second", second)):
-            faces.append(self._find([read_photo(photo)])[1][:1])
+            faces.append(find_faces([read_photo(photo)], self.template, self.detector)[1][:1])
             if len(faces[-1]) == 0:
                 raise ValueError(f"found no face in the {which} photo")
         guest = "?" + max(map(str, self.people), key=len, default="")  # longer than any name, so nobody's
@@ -201,51 +192,9 @@ class FaceIdentifier(Persistent):
         saved = from_json_tensor(state)
         self._calibration = saved and Calibration(**saved)
 
-    def _find(self, photos: list[Tensor]) -> tuple[list[list[Box]], Tensor]:
-        """Each photo's boxes, the largest first, and all their faces in the template."""
-        frames = [(0, 0, photo.shape[2], photo.shape[1]) for photo in photos]
-        if self.detector is None:
-            return [[frame] for frame in frames], self.template(photos)
-        found = detect(self.detector, photos)
-        boxes = [_within(each.boxes, frame) for each, frame in zip(found, frames, strict=True)]
-        sources = [photo for photo, each in zip(photos, found, strict=True) for _ in each.boxes]
-        return boxes, self.template(sources, torch.cat([each.eyes for each in found]))
-
-    def _gallery_faces(
-        self, photos: Photos | FaceDataset, labels: Labels | Label | None
-    ) -> tuple[Tensor, list[Label], Tensor | None]:
-        if isinstance(photos, FaceDataset) != (labels is None):
-            raise ValueError("give photos and their labels, or a data set alone")
-        if isinstance(photos, FaceDataset):
-            dataset = photos if self.detector is None else with_eyes(photos, self.detector)
-            for note in dataset.notes:
-                _log.warning(note)
-            faces = register_faces(dataset, self.template)
-            return faces.images, list(faces.labels), faces.landmarks
-        assert labels is not None
-        given = list(each_photo(photos))
-        names = check_labels(labels, len(given))
-        counts: list[int] = []
-        largest = []
-        for batch in in_batches(map(read_photo, given)):
-            boxes, found = self._find(batch)
-            counts += map(len, boxes)
-            largest += [part[:1].clone() for part in found.split(list(map(len, boxes)))]
-        titles = [photo if isinstance(photo, str | os.PathLike) else f"photo {i}" for i, photo in enumerate(given)]
-        for note in detection_notes(titles, names, counts):
-            _log.warning(note)
-        if not any(counts):
-            raise ValueError(f"found no face in any of the {len(given)} photos")
-        return torch.cat(largest), [name for name, count in zip(names, counts, strict=True) if count], None
-
 
 def _legible(faces: Tensor) -> Tensor:
     """Whether each face is neither blank nor a smudge. Smudges score well against one another, whoever they are."""
     unit = max(1, faces.shape[-1] / 64)
     fine, coarse = torch.stack([blur(faces, unit * sigma) for sigma in (1, 2, 4)]).diff(dim=0).flatten(2).norm(dim=2)
     return (faces.amax((1, 2, 3)) - faces.amin((1, 2, 3)) >= _BLANK) & (fine >= _LEAST_DETAIL * coarse)
-
-
-def _within(boxes: Tensor, frame: Box) -> list[Box]:
-    """``(K, 4)`` boxes as whole pixels, cut to the frame."""
-    return [tuple(box) for box in boxes.round().clamp(min=0).minimum(boxes.new_tensor(frame[2:] * 2)).long().tolist()]

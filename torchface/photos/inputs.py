@@ -50,13 +50,13 @@ def read_photo(photo: Photo) -> Tensor:
     return pixels.cpu()
 
 
-def in_batches(photos: Iterable[Tensor]) -> Iterator[list[Tensor]]:
+def in_batches(photos: Iterable[Tensor], most: int = BATCH_PHOTOS) -> Iterator[list[Tensor]]:
     """Gather photos, as they are read, into lists of bounded size."""
     batch, pixels = [], 0
     for photo in photos:
         batch.append(photo)
         pixels += photo.numel()
-        if len(batch) == BATCH_PHOTOS or pixels >= BATCH_PIXELS:
+        if len(batch) == most or pixels >= BATCH_PIXELS:
             yield batch
             batch, pixels = [], 0
     if batch:

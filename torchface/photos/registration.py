@@ -29,7 +29,7 @@ class Faces(NamedTuple):
     """
 
     images: Tensor
-    labels: list[str]
+    labels: list[Label]
     landmarks: Tensor | None
 
 
