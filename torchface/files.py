@@ -3,30 +3,40 @@
 import csv
 import json
 import os
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from torchface.drafts import draft_folder
+
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a path to write to, which takes the place of `path` if the block ends without an error."""
+def replacing(path: str | os.PathLike[str], private: bool = True) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` if the block ends without an error.
+
+    Only its owner may read a private file. Every file that shows or encodes a face must be private.
+    """
     path = Path(path)
-    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        with draft_folder(path.parent, private) as drafts:
+            draft = drafts / path.name
+            draft.touch(0o600 if private else 0o666)
+            yield draft
+            with draft.open("r+b") as written:
+                os.fsync(written.fileno())
+            draft.replace(path)
+    except OSError as error:
+        if error.errno and error.filename is None:  # as from a write to a full disk
+            error.filename = str(path)
+        raise
 
 
-def write_text(path: str | os.PathLike[str], text: str) -> None:
+def write_text(path: str | os.PathLike[str], text: str, private: bool = False) -> None:
     """Write UTF-8 text."""
-    with replacing(path) as draft:
+    with replacing(path, private) as draft:
         draft.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
@@ -41,7 +51,10 @@ def write_csv(path: str | os.PathLike[str], header: Sequence[str], rows: Iterabl
     Text that a spreadsheet would run as a formula gets the leading apostrophe that keeps it text. Pass numbers as
     numbers, so that a minus sign is left alone.
     """
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+    with (
+        replacing(path, private=False) as draft,
+        draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
         writer = csv.writer(file)
         writer.writerow(map(_cell, header))
         writer.writerows(map(_cell, row) for row in rows)
