@@ -8,6 +8,7 @@ import safetensors.torch
 import torch
 
 import torchface
+from torchface.integrity import checksum
 from torchface.serialization import FORMAT
 
 
@@ -27,6 +28,7 @@ def rewrite_header(path, change):
         header = json.loads(file.metadata()["torchface"])
     change(header)
     state = safetensors.torch.load(path.read_bytes())
+    header["checksum"] = checksum(header, state)
     safetensors.torch.save_file(state, path, {"torchface": json.dumps(header)})
 
 

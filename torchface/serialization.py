@@ -5,11 +5,12 @@ already part of the program, so a file can never bring code with it.
 """
 
 import copy
+import errno
 import inspect
 import json
 import os
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import safetensors
 import safetensors.torch
@@ -18,9 +19,20 @@ from torch import Tensor, nn
 
 import torchface
 from torchface.files import replacing
+from torchface.integrity import DamageError, check_shapes, check_values, checksum
 
-FORMAT = 1
+FORMAT = 2
 """The version of the files that this code writes, and the newest that it reads."""
+
+_DAMAGE = (
+    DamageError,
+    safetensors.SafetensorError,
+    json.JSONDecodeError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    RuntimeError,
+)
 
 
 class Persistent(nn.Module):
@@ -45,23 +57,18 @@ class Persistent(nn.Module):
         """The arguments that would build this module again."""
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> Self:
+        """Build the module that a file describes. A class whose arguments have changed translates them here."""
+        return cls(**settings)
+
     def extra_repr(self) -> str:
         """Show the settings; torch lists those that are modules itself."""
         return ", ".join(f"{k}={v!r}" for k, v in self.settings().items() if not isinstance(v, nn.Module))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file for `torchface.load`. An earlier file at `path` stays whole until the new one is."""
-        header = {"format": FORMAT, "version": torchface.__version__, "model": _describe(self)}
-        state = _unshared(self.state_dict())
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as draft:
-            draft.touch(0o600)  # it holds biometric data, and older safetensors would let anyone read it
-            try:
-                safetensors.torch.save_file(state, draft, {"torchface": json.dumps(header)})
-            except safetensors.SafetensorError as error:
-                raise OSError(f"cannot write {path}: {error}") from error
-            with draft.open("r+b") as written:
-                os.fsync(written.fileno())
+        write_model(self, path)
 
     def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any, **kwargs: Any) -> None:
         for name, buffer in self._buffers.items():
@@ -81,6 +88,31 @@ def from_json_tensor(packed: Tensor) -> Any:
     return json.loads(bytes(packed.tolist()))
 
 
+def write_model(model: Persistent, path: str | os.PathLike[str], origin: str | None = None) -> None:
+    """`Persistent.save`, noting in the header which command made the model."""
+    header = {"format": FORMAT, "version": torchface.__version__, "origin": origin, "model": _describe(model)}
+    state = _unshared(model.state_dict())
+    try:
+        check_values(state)
+    except DamageError as error:
+        raise ValueError(f"cannot save {path}: {error}") from error
+    header["checksum"] = checksum(header, state)
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft:
+        try:
+            safetensors.torch.save_file(state, draft, {"torchface": json.dumps(header)})
+        except safetensors.SafetensorError as error:
+            raise OSError(errno.EIO, str(error)) from error
+
+
+def read_header(file: safetensors.safe_open) -> dict[str, Any]:
+    """The JSON description in an open model file."""
+    header = json.loads((file.metadata() or {})["torchface"])
+    if header["format"] > FORMAT:
+        raise ValueError(f"it has format {header['format']}, newer than {FORMAT}; upgrade torchface")
+    return header
+
+
 def load(path: str | os.PathLike[str], **parts: Any) -> Any:
     """Read a model file, onto the CPU, as the class that was saved.
 
@@ -96,10 +128,12 @@ def load(path: str | os.PathLike[str], **parts: Any) -> Any:
         raise FileNotFoundError(f"there is no model file at {path}")
     try:
         with safetensors.safe_open(path, "pt") as file:
-            header = json.loads((file.metadata() or {})["torchface"])
-            if header["format"] > FORMAT:
-                raise ValueError(f"it has format {header['format']}, newer than {FORMAT}; upgrade torchface")
+            header = read_header(file)
             state = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        sealed = header["format"] > 1 or "checksum" in header
+        if sealed and header["checksum"] != checksum(header, state):
+            raise DamageError("its checksum does not match")
+        check_values(state)
         unused = dict(parts)
         with torch.inference_mode(False):
             model = _build(header["model"], unused)
@@ -108,7 +142,11 @@ def load(path: str | os.PathLike[str], **parts: Any) -> Any:
         if unused:
             raise ValueError(f"it was not saved with a {' or '.join(unused)} of your own")
         model.load_state_dict(state)
-    except (safetensors.SafetensorError, KeyError, TypeError, AttributeError, RuntimeError) as error:
+        if not sealed:  # nothing else shows that the tensors are those that were saved
+            for part in model.modules():
+                if isinstance(part, torchface.Recognizer):
+                    check_shapes(part)
+    except _DAMAGE as error:
         reason = " ".join(str(error).split())
         other = f", or was saved with another {' or '.join(parts)}" if parts else ""
         raise ValueError(f"{path} is damaged or is not a torchface model file{other} ({reason})") from error
@@ -157,4 +195,4 @@ def _build(description: dict[str, Any], parts: dict[str, Any], name: str = "mode
     if description["class"] not in Persistent._classes:
         raise ValueError(f"it holds a {description['class']}, a class that this program has not defined")
     settings = {key: _build(value, parts, key) for key, value in description["settings"].items()}
-    return Persistent._classes[description["class"]](**settings)
+    return Persistent._classes[description["class"]].from_settings(settings)
