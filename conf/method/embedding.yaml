@@ -1,4 +1,4 @@
-# A name in torchvision.models, with method.weights=DEFAULT for its trained weights (downloaded once).
+# A name in torchvision.models, which needs method.weights=DEFAULT (downloaded once) or method.weights=untrained.
 # Or a network of your own: '~method.backbone' '+method.backbone={_target_: my.Network}'.
 _target_: torchface.Embedding
 backbone: resnet18

@@ -107,9 +107,10 @@ def test_a_failed_download_is_an_error(faces, monkeypatch):
         Embedding("squeezenet1_1", "DEFAULT").fit(*faces)
 
 
-def test_the_config_warns_that_it_is_untrained_and_drops_the_head(faces, downloads):
-    with pytest.warns(UserWarning, match="resnet18 is untrained"):
-        assert build("embedding", quick=False).fit(*faces).features.shape == (8, 512)
+def test_an_untrained_network_must_be_asked_for_and_drops_its_head(faces, downloads):
+    with pytest.raises(ValueError, match=r"resnet18 needs weights: .*DEFAULT, untrained"):
+        Embedding("resnet18")
+    assert build("embedding", quick=False, weights="untrained").fit(*faces).features.shape == (8, 512)
     assert not downloads[1]
 
 
@@ -121,7 +122,7 @@ def test_a_probe_that_the_backbone_turns_to_nan_gets_no_name(faces):
 
 
 def test_the_config_takes_any_target(faces):
-    model = build("embedding", backbone={"_target_": "torch.nn.AvgPool2d", "kernel_size": 4})
+    model = build("embedding", quick=False, backbone={"_target_": "torch.nn.AvgPool2d", "kernel_size": 4})
     assert model.fit(*faces).features.shape == (8, 14 * 11)
 
 

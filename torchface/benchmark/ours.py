@@ -1,6 +1,5 @@
 """The benchmark's jobs as torchface does them, through its public interface and with its default settings."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,6 @@ from torchface.functional.gabor import gabor_magnitudes
 
 def recognizer(method: str, device: torch.device, task: Callable[[], Task] = orl_task, **settings: Any) -> Work:
     """Fit the class of this name, then predict."""
-    warnings.filterwarnings("ignore", ".* is untrained")  # its weights make no difference to its time
     faces = task().to(device)
     model = getattr(torchface, method)(**settings).to(device)
     model.fit(faces.images[:4], [0, 0, 1, 1]).predict(faces.probes[:1])  # brings in what the method imports

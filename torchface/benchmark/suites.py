@@ -105,7 +105,7 @@ def _blended(name: str, people: int, images_each: int, probes: int, size: tuple[
     case = f"{people:,} x {images_each}, {probes:,} probe{'s' * (probes > 1)}"
     task = partial(blended_task, people, images_each, probes, size)
     suffix = "" if size == FRAME else f", {size[0]}x{size[1]}"
-    settings: dict[str, Any] = {"backbone": "resnet18"} if name == "embedding" else {}
+    settings: dict[str, Any] = {"backbone": "resnet18", "weights": "untrained"} if name == "embedding" else {}
     return Job(name, case + suffix, partial(ours.recognizer, METHODS[name], task=task, **settings))
 
 

@@ -5,6 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+UNTRAINED = "untrained"
+"""The name that asks for random weights."""
+
 
 class TorchvisionBackbone(nn.Module):
     """A network of `torchvision.models` without its last linear layer, after the normalisation that its weights expect.
@@ -23,17 +26,19 @@ class TorchvisionBackbone(nn.Module):
         if name not in (names := models.list_models(models)):
             raise ValueError(f"backbone must be an nn.Module or one of {', '.join(names)}; got {name!r}")
         choices = models.get_model_weights(name).__members__
-        if weights is not None and weights not in choices:
-            raise ValueError(f"weights of {name} must be None or one of {', '.join(choices)}; got {weights!r}")
-        self.name, self.weights, self.waiting = name, weights, weights is not None
-        recipe = choices[weights or "DEFAULT"].transforms()
-        side, self.min_size = recipe.crop_size[0], choices[weights or "DEFAULT"].meta["min_size"]
-        self.size = (side, side) if weights is not None or self.min_size[0] >= side else None
+        if weights not in (allowed := [*choices, UNTRAINED]):
+            raise ValueError(f"{name} needs weights: one of {', '.join(allowed)}; got {weights!r}")
+        trained = weights != UNTRAINED
+        self.name, self.weights, self.waiting = name, weights, trained
+        chosen = choices[weights if trained else "DEFAULT"]
+        recipe = chosen.transforms()
+        side, self.min_size = recipe.crop_size[0], chosen.meta["min_size"]
+        self.size = (side, side) if trained or self.min_size[0] >= side else None
         options: dict[str, Any] = {}
         if name.startswith("vit_"):
             options = {"image_size": side}
         elif name in ("googlenet", "inception_v3"):  # torchvision sets these only when it is given weights
-            options = {"transform_input": weights is not None, "init_weights": weights is None}
+            options = {"transform_input": trained, "init_weights": not trained}
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             self.layers = models.get_model(name, **options)

@@ -1,8 +1,8 @@
 """A recogniser made of any network from images to vectors."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
@@ -12,7 +12,7 @@ from torchface.functional.chunking import in_chunks
 from torchface.functional.geometry import resize
 from torchface.functional.lighting import to_grey
 from torchface.functional.neighbours import safe_root, squared_distances
-from torchface.methods.backbones import TorchvisionBackbone
+from torchface.methods.backbones import UNTRAINED, TorchvisionBackbone
 from torchface.methods.nearest import NearestImage
 from torchface.methods.picture import Picture
 from torchface.settings import check_choice, check_count, check_size
@@ -29,8 +29,8 @@ class Embedding(NearestImage):
         backbone: A module from ``(B, C, H, W)`` floats to one vector a face; other shapes are flattened. It gets the
             pixels as any recogniser does, so it holds its own normalisation, and `torchface.load` needs it handed back.
             Or a name in `torchvision.models`, whose last linear layer is left out.
-        weights: For a name, torchvision's weights, such as ``DEFAULT``. The first fit fetches them, and a model file
-            holds them. None is an untrained network, and each fit warns of it.
+        weights: Required with a name: torchvision's weights, such as ``DEFAULT``, or ``untrained`` for random ones.
+            The first fit fetches them, and a model file holds them.
         size: Resize faces to this (height, width). None leaves them, unless `weights` were trained at some size.
         channels: 1 or 3. None takes that of the first convolution, or 1 if there is none.
         metric: ``cosine``, or ``euclidean`` for minus the distance.
@@ -74,6 +74,13 @@ class Embedding(NearestImage):
             self.to(like.device, like.dtype)  # before the backbone is a part, so that it is not converted itself
         self.backbone = backbone
 
+    @classmethod
+    def from_settings(cls, settings: dict[str, Any]) -> Self:
+        """In a file of format 1, a named network without weights is an untrained one."""
+        if isinstance(settings["backbone"], str) and settings["weights"] is None:
+            settings = settings | {"weights": UNTRAINED}
+        return super().from_settings(settings)
+
     @property
     def network(self) -> nn.Module:
         """The module that `backbone` is or names."""
@@ -88,8 +95,6 @@ class Embedding(NearestImage):
         super()._take_format(images)
         if self.named is not None:
             self.named.fetch()
-            if self.weights is None:
-                warnings.warn(f"{self.backbone} is untrained; set weights=DEFAULT for trained weights", stacklevel=5)
 
     def _extract(self, faces: Tensor) -> Tensor:
         first = next((part.in_channels for part in self.network.modules() if isinstance(part, nn.Conv2d)), 1)
