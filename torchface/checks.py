@@ -57,7 +57,10 @@ def check_pixels(images: Tensor, fitted_peak: float | None, lighting: str) -> fl
 
 
 def check_labels(labels: Labels | Label, count: int | None = None) -> list[Label]:
-    """Return labels as plain strings and integers. A single label stands for all `count` images."""
+    """Return labels as plain strings and integers. A single label stands for all `count` images.
+
+    Without `count`, the labels only refer to people, and may be blank.
+    """
     if count is not None and isinstance(labels, set | frozenset):
         raise ValueError(f"labels must be in the order of the images, got a {type(labels).__name__}")
     plain = _plain(labels)
@@ -67,6 +70,8 @@ def check_labels(labels: Labels | Label, count: int | None = None) -> list[Label
     for label in result:
         if not isinstance(label, str | int):
             raise ValueError(f"labels must be strings or integers, got {label!r}")
+        if count is not None and not str(label).strip():
+            raise ValueError(f"a person's name must not be blank, got {label!r}")
     if count is not None and len(result) != count:
         raise ValueError(f"got {count} images and {len(result)} labels")
     return result
