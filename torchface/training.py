@@ -117,8 +117,10 @@ def descend(
             trainer = Trainer(**(defaults | dict(options)))
         except (TypeError, MisconfigurationException) as error:
             raise ValueError(f"Lightning refuses the trainer settings: {error}") from error
+        device = trainer.strategy.root_device
         try:
-            trainer.fit(module, train_dataloaders=range(1))
+            with torch.cuda.device(device if device.type == "cuda" else -1):  # Lightning leaves its own GPU selected
+                trainer.fit(module, train_dataloaders=range(1))
         except SystemExit:
             if trainer.interrupted:  # Lightning answers Ctrl-C by ending the program, which is the caller's decision
                 raise KeyboardInterrupt from None

@@ -33,18 +33,26 @@ def test_a_large_result_is_an_ordinary_tensor():
     assert torch.equal(x.grad, 2 * x.detach())
 
 
-def needs_room_for(most):
+def needs_room_for(most, error=torch.OutOfMemoryError):
     def square(x):
         if len(x) > most:
-            raise torch.OutOfMemoryError
+            raise error
         return x * x
 
     return square
 
 
-def test_running_out_of_memory_shrinks_the_chunk():
+@pytest.mark.parametrize(
+    "error", [torch.OutOfMemoryError, RuntimeError("MPS backend out of memory (MPS allocated: 9 GiB")]
+)
+def test_running_out_of_memory_shrinks_the_chunk(error):
     x = torch.arange(100)
-    assert torch.equal(in_chunks(needs_room_for(7), x, row_bytes=1), x * x)
+    assert torch.equal(in_chunks(needs_room_for(7, error), x, row_bytes=1), x * x)
+
+
+def test_another_error_is_not_tried_again():
+    with pytest.raises(RuntimeError, match="shapes"):
+        in_chunks(needs_room_for(7, RuntimeError("shapes differ")), torch.arange(100), row_bytes=1)
 
 
 def test_one_row_that_does_not_fit_is_an_error():

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import torch
 from torch.backends import cuda, cudnn, mkldnn
@@ -38,3 +40,17 @@ def test_switches_that_disagree_with_the_older_flags_are_put_back_after_an_error
     with pytest.raises(RuntimeError, match=r"^ieee ieee$"), full_precision(CUDA):
         raise RuntimeError(f"{cuda.matmul.fp32_precision} {cudnn.conv.fp32_precision}")
     assert switches() == before
+
+
+@pytest.mark.parametrize("first", [CUDA, torch.device("cpu")])
+@pytest.mark.parametrize("products", ["highest", "high"])
+def test_blocks_may_overlap_in_two_threads(first, products):
+    torch.set_float32_matmul_precision(products)
+    before = switches(), older_flags()
+    block = full_precision(first)
+    with ThreadPoolExecutor(1) as other:
+        other.submit(block.__enter__).result()
+        with full_precision(CUDA):
+            other.submit(block.__exit__, None, None, None).result()
+            assert older_flags() == (False, False, "highest")
+    assert (switches(), older_flags()) == before

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import torch
 
 from torchface.benchmark.floor import Arithmetic, peak_rate
+from torchface.process import tune_allocator
 
 
 class Work(NamedTuple):
@@ -59,6 +60,7 @@ def measure(contender: Contender, device: torch.device, repeats: int, threads: i
 
 def measure_here(contender: Contender, device: torch.device, repeats: int, threads: int | None = None) -> Measurement:
     """`measure` in this process. Repeats stop after five seconds, and a first run that long is itself the figure."""
+    tune_allocator()
     if threads:
         torch.set_num_threads(threads)
     work = contender(device)

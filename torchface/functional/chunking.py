@@ -19,10 +19,6 @@ GPU_BUDGET = 4 * 2**30
 
 _BUDGET: ContextVar[int | None] = ContextVar("memory_budget", default=None)
 
-# glibc hands freed memory back to the system unless it has seen a larger block freed, so every chunk would fault its
-# pages in again. Freeing one untouched block, just under the 32 MiB that glibc takes notice of, prevents that.
-np.empty(31 * 2**20, np.uint8)
-
 
 @contextmanager
 def memory_budget(size: int) -> Iterator[None]:
@@ -76,8 +72,8 @@ def in_chunks(
             stop = max(start + 1, bisect_right(bounds, bounds[start] + room) - 1)
             try:
                 part = function(*(tensor[start:stop] for tensor in tensors))
-            except torch.OutOfMemoryError:
-                if stop == start + 1:
+            except RuntimeError as error:
+                if stop == start + 1 or not _out_of_memory(error):
                     raise
                 room = (bounds[stop] - bounds[start]) // 2
                 continue
@@ -90,6 +86,11 @@ def in_chunks(
             advance(stop - start)
             start = stop
     return result
+
+
+def _out_of_memory(error: RuntimeError) -> bool:
+    """On Apple's GPUs, only the message says so."""
+    return isinstance(error, torch.OutOfMemoryError) or "MPS backend out of memory" in str(error)
 
 
 def allocate(part: Tensor, rows: int) -> Tensor:
