@@ -9,11 +9,15 @@ from torchface.report.tables import Table
 
 
 class Figure(NamedTuple):
-    """A drawn figure: its file name without a suffix, its caption, and its bytes by file suffix."""
+    """A drawn figure: its file name without a suffix, its caption, and its bytes by file suffix.
+
+    One that shows faces is private, as a model file is, and so is the page that holds it.
+    """
 
     name: str
     caption: str
     files: dict[str, bytes]
+    shows_faces: bool = False
 
 
 Block = Table | Figure | str

@@ -206,4 +206,4 @@ def _faces(study: Study) -> Iterator[Figure]:
                 rows[eye_error] = job.outcome.sample, job.outcome.sample_eyes
     if rows:
         caption = "One person's faces at each RMS eye error, as in the paper's Fig. 1. The eyes belong at the crosses."
-        yield Figure("misregistered_faces", caption, figures.registered_faces(rows))
+        yield Figure("misregistered_faces", caption, figures.registered_faces(rows), shows_faces=True)

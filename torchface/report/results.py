@@ -1,6 +1,7 @@
 """What a job leaves in its folder, and reading it back."""
 
 import json
+import os
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import torch
 import yaml
 from torch import Tensor
 
+from torchface import drafts
 from torchface.evaluation import FAR_GRID, Evaluation, cmc, median_notch
 from torchface.files import replacing
 
@@ -21,7 +23,7 @@ METRICS, OUTCOMES, FAILURE = "metrics.json", "outcomes.npz", "error.txt"
 CMC_DEPTH = 20
 REPORTED_FARS = (0.001, 0.01, 0.1)
 
-_OVERRIDES = Path(".hydra", "overrides.yaml")
+_CONFIG, _OVERRIDES = Path(".hydra", "config.yaml"), Path(".hydra", "overrides.yaml")
 
 
 class Outcome(NamedTuple):
@@ -124,8 +126,12 @@ def finished(folder: Path, key: str, files: Sequence[str] = ()) -> dict[str, Any
 
 def find_jobs(sweep: Path) -> list[Job]:
     """Every job that began anywhere under `sweep`, in the order of their names."""
-    trained = (path.parents[1] for path in sweep.glob("**/.hydra/config.yaml") if b"\nprotocol:" in path.read_bytes())
-    folders = {*trained, *(path.parent for name in (OUTCOMES, FAILURE) for path in sweep.rglob(name))}
+    folders = []
+    for place, subfolders, files in os.walk(sweep):
+        subfolders[:] = [name for name in subfolders if not name.startswith(drafts.PREFIX)]
+        config = place / _CONFIG
+        if OUTCOMES in files or FAILURE in files or (config.is_file() and b"\nprotocol:" in config.read_bytes()):
+            folders.append(Path(place))
     return [read_job(folder, folder.relative_to(sweep).as_posix()) for folder in sorted(folders)]
 
 

@@ -47,16 +47,18 @@ def write_report(
     done = [job for job in jobs if job.problem is None]
     sections = list(_sections(jobs, find_studies(done), detector_error))
     seen: Counter[str] = Counter()
-    for figure in (block for section in sections for block in section.blocks if isinstance(block, Figure)):
+    drawn = [block for section in sections for block in section.blocks if isinstance(block, Figure)]
+    for figure in drawn:
         seen[figure.name] += 1
         name = figure.name if seen[figure.name] == 1 else f"{figure.name}_{seen[figure.name]}"
         for suffix, content in figure.files.items():
-            with replacing(output / f"{name}.{suffix}") as draft:
+            with replacing(output / f"{name}.{suffix}", private=figure.shows_faces) as draft:
                 draft.write_bytes(content)
     experiments = {job.metrics["experiment"] for job in done}
     title = _TITLES.get(experiments.pop(), "Sweep report") if len(experiments) == 1 else "Sweep report"
     introduction = _introduction(jobs, done)
-    write_text(output / "report.html", render_html(title, introduction, sections))
+    page = render_html(title, introduction, sections)
+    write_text(output / "report.html", page, private=any(figure.shows_faces for figure in drawn))
     return f"\n{render_text(sections)}\n\n{introduction}\nSaved {output / 'report.html'}"
 
 
