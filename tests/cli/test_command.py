@@ -1,17 +1,14 @@
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
-import torch
-from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hypothesis import given
 from hypothesis import strategies as st
 from omegaconf import OmegaConf
 
 from torchface.cli.arguments import quote_arguments
-from torchface.cli.command import CONF, choose_device
+from torchface.cli.command import CONF
 
 
 def parse(argument, *flags):
@@ -44,15 +41,15 @@ def test_commas_still_make_sweeps_and_lists():
     assert parse("hydra.sweep.dir=a,b/${now:%Y}", "-m") == "a,b/${now:%Y}"
 
 
-def test_auto_spreads_a_sweeps_jobs_over_the_gpus(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setattr(HydraConfig, "initialized", lambda: True)
-    for job, gpu in [({"num": 0}, 0), ({"num": 1}, 1), ({"num": 2}, 0), ({"num": "???"}, 0)]:
-        monkeypatch.setattr(HydraConfig, "get", lambda job=job: SimpleNamespace(job=OmegaConf.create(job)))
-        assert choose_device("auto") == torch.device("cuda", gpu)
-    with pytest.raises(ValueError, match="sees 2 CUDA devices"):
-        choose_device("cuda:2")
+@given(st.text(" ,=:'\"\\[]{}$~a", min_size=1, max_size=8).filter(lambda text: text[0] not in "'\""))
+def test_a_name_arrives_as_typed(text):
+    [argument] = quote_arguments([f"person={text}"], ["person"], ["person"], ["person"])
+    assert OmegaConf.create({"person": OverridesParser.create().parse_override(argument).value()}).person == text
+
+
+@pytest.mark.parametrize("typed", ["${oc.env:HOME}", "'${oc.env:HOME}'"])
+def test_text_is_never_interpolated(typed):
+    assert OmegaConf.create({"root": parse(f"root={typed}")}).root == "${oc.env:HOME}"
 
 
 @pytest.mark.parametrize(("script", "option"), [("train", "protocol.runs=1"), ("report", "sweep=DIR")])

@@ -196,3 +196,16 @@ def test_optuna_minimises_the_error(command, small_orl):
     errors = [json.loads(path.read_text(encoding="utf-8"))["error"] for path in folder.glob("*/metrics.json")]
     assert len(errors) > 1
     assert best["best_value"] == min(errors)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_optuna_continues_a_study_in_a_database(command, small_orl):
+    pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
+    import optuna
+
+    storage = f"sqlite:///{small_orl.with_name('o.db')}"
+    study = (f"hydra.sweeper.storage='{storage}'", "hydra.sweeper.study_name=s", "hydra.sweeper.n_trials=2")
+    options = ("method=eigenfaces", f"data.root={small_orl}", "method.components=range(1,6)")
+    for _ in range(2):
+        command("train", *QUICK, "hydra/sweeper=optuna", *study, *options)
+    assert len(optuna.load_study("s", storage).trials) == 4

@@ -80,6 +80,14 @@ def test_a_folder_needs_no_annotation(command, orl, tmp_path, capsys):
     assert "passed over 1" in capsys.readouterr().err
 
 
+def test_a_folder_may_be_named_like_an_interpolation(command, orl, tmp_path):
+    write_photos(tmp_path / "${seed}", orl, {"ann": 2, "bob": 2})
+    folder = command("train", *QUICK, "data=folder", "data.root=${seed}", "detector=none")
+    assert metrics_of(folder)["config"]["data"]["root"] == "${seed}"
+    options = ("data=collection", "data.folders=[${seed}]", "member=${seed}", "protocol.train_per_person=1")
+    assert metrics_of(command("train", *QUICK, *options, "detector=none"))["people"] == 2
+
+
 def test_one_photo_each_is_saved_without_an_evaluation(command, orl, tmp_path):
     write_photos(tmp_path / "2024", orl, {"ann": 1, "bob": 1})
     folder = command("train", "method=eigenfaces", "data=folder", "data.root=2024", "detector=none")
@@ -109,6 +117,8 @@ def test_bioid_gives_its_held_out_people_apart(command, data_root):
         ("eye_error=4", r"0\.04 for 4%"),
         ("eye_error=0.04 template=frame", "need template=face"),
         ("protocol=first", "protocol takes no value"),
+        ("method=embedding", "resnet18 needs weights: one of .*DEFAULT, untrained"),
+        ("data=folder data.root=[x]", r" \[x\]"),
         ("far=0", "far must be"),
         ("data.root=.", "add data=folder"),
         ("device=gpu", "device must be auto"),

@@ -14,10 +14,13 @@ _ITEM = re.compile(r"""\s*('[^']*'|"[^"]*"|[^,]+?)\s*(?:,|$)""")
 _OUTSIDE_GRAMMAR = re.compile(r"""[^\[{('"]*([^\x00-\x7f]|=)""")
 
 
-def quote_arguments(arguments: Sequence[str], text: Collection[str] = ()) -> list[str]:
+def quote_arguments(
+    arguments: Sequence[str], text: Collection[str] = (), single: Collection[str] = (), names: Collection[str] = ()
+) -> list[str]:
     """Quote the values of the options in `text`, and any other plain value with ``=`` or a non-ASCII letter in it.
 
     Commas separate values only in a ``[list]`` or with ``--multirun``, and never in the path of an existing file.
+    Text is never interpolated. The options in `single` hold no list, and those in `names` are not paths.
 
     Example:
         >>> quote_arguments(["-m", "root=Zoë,a=b", "seed=1,2"], text=["root"])
@@ -32,9 +35,10 @@ def quote_arguments(arguments: Sequence[str], text: Collection[str] = ()) -> lis
             return argument
         prefix, key, value = override.groups()
         if key in _OUTPUT_FOLDERS:
-            return f"{prefix}={_quote_item(value)}"
+            return f"{prefix}={_quote_item(value, path=True, literal=False)}"
         if key in text or _OUTSIDE_GRAMMAR.match(value):
-            return f"{prefix}={_quote_value(value, sweeping)}"
+            quoted = _quote_value(value, sweeping, lists=key not in single, path=key not in names, literal=key in text)
+            return f"{prefix}={quoted}"
         return argument
 
     flag_first = sorted(arguments, key=lambda argument: argument not in _MULTIRUN)  # argparse refuses it among options
@@ -56,26 +60,39 @@ def add_implied(arguments: Sequence[str], implied: Mapping[str, str]) -> list[st
     return result
 
 
-def _quote_value(value: str, sweeping: bool) -> str:
+def quote_text(text: str) -> str:
+    """An override's value that reaches the job as exactly this text."""
+    return _in_quotes(escape_interpolations(text))
+
+
+def escape_interpolations(text: str) -> str:
+    """A config's value that resolves to exactly this text."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
+def _quote_value(value: str, sweeping: bool, lists: bool, path: bool, literal: bool) -> str:
+    def items(values: str) -> str:
+        return ",".join(_quote_item(item, path, literal) for item in _ITEM.findall(values))
+
     if value == "null":
         return value
-    if _exists(value):
-        return _quote_item(value)
-    if value.startswith("[") and value.endswith("]"):
-        return f"[{_quote_items(value[1:-1])}]"
-    return _quote_items(value) if sweeping else _quote_item(value)
+    if path and _exists(value):
+        return _quote_item(value, path, literal)
+    if lists and value.startswith("[") and value.endswith("]"):
+        return f"[{items(value[1:-1])}]"
+    return items(value) if sweeping else _quote_item(value, path, literal)
 
 
-def _quote_items(values: str) -> str:
-    return ",".join(map(_quote_item, _ITEM.findall(values)))
+def _quote_item(value: str, path: bool, literal: bool) -> str:
+    exists = path and _exists(value)
+    if not exists and _QUOTED.fullmatch(value):
+        return escape_interpolations(value) if literal else value
+    value = os.path.expanduser(value) if path else value  # noqa: PTH111
+    return quote_text(value) if literal or exists else _in_quotes(value)
 
 
-def _quote_item(value: str) -> str:
-    if _exists(value):
-        value = re.sub(r"(\\*)\$\{", r"\1\1\\${", value)  # part of a name, not an interpolation
-    elif _QUOTED.fullmatch(value):
-        return value
-    return QuotedString(os.path.expanduser(value), Quote.single).with_quotes()  # noqa: PTH111
+def _in_quotes(value: str) -> str:
+    return QuotedString(value, Quote.single).with_quotes()
 
 
 def _exists(value: str) -> bool:

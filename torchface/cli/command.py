@@ -21,6 +21,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from torchface.cli.arguments import add_implied, quote_arguments
+from torchface.process import escape_unprintable, tune_allocator
 
 if TYPE_CHECKING:
     import torch
@@ -40,6 +41,8 @@ def run(
     text: Collection[str] = (),
     around: Callable[[], AbstractContextManager[None]] = nullcontext,
     implied: Mapping[str, str] | None = None,
+    single: Collection[str] = (),
+    names: Collection[str] = (),
 ) -> None:
     """Run `task` on ``conf/NAME.yaml`` and the command line. A mistake ends it with one line and exit status 1.
 
@@ -51,10 +54,14 @@ def run(
         text: The options whose values are paths or names, or lists of them.
         around: A context for the whole run or sweep.
         implied: For patterns of arguments, the choice that each implies.
+        single: Those of `text` that never hold a list.
+        names: Those of `text` that hold names, not paths.
     """
     mistakes = () if os.environ.get("HYDRA_FULL_ERROR") == "1" else MISTAKES
 
     def job(config: DictConfig) -> Any:
+        escape_unprintable()  # a launcher's worker process starts here
+        tune_allocator()
         try:
             with _plain_warnings():
                 return task(config)
@@ -63,8 +70,10 @@ def run(
                 raise  # the other jobs go on
             sys.exit(f"error: {explain(error)}")
 
+    escape_unprintable()
     try:
-        with _command_line(quote_arguments(add_implied(sys.argv[1:], implied or {}), text)), around():
+        arguments = quote_arguments(add_implied(sys.argv[1:], implied or {}), text, single, names)
+        with _command_line(arguments), around():
             hydra.main(config_path=str(CONF), config_name=name, version_base="1.3")(job)()
     except mistakes as error:
         sys.exit(f"error: {explain(error)}")
@@ -88,20 +97,11 @@ def build(config: DictConfig | None, **arguments: Any) -> Any:
 
 
 def choose_device(name: str) -> "torch.device":
-    """Resolve ``auto``, ``cpu``, ``cuda[:N]`` or ``mps``. With ``auto``, a sweep's jobs take the GPUs in turn."""
-    import torch
+    """Resolve ``auto``, ``cpu``, ``cuda[:N]`` or ``mps``. Each worker process of a sweep keeps a GPU of its own."""
+    from torchface.cli.devices import resolve_device
 
-    gpus = torch.cuda.device_count() if name != "cpu" and torch.cuda.is_available() else 0
-    if name == "auto":
-        job = HydraConfig.get().job.get("num", 0) if HydraConfig.initialized() else 0  # type: ignore[attr-defined]
-        return torch.device("cuda", job % gpus) if gpus else torch.device("cpu")
-    if not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d*))?", str(name)):
-        raise ValueError(f"device must be auto, cpu, cuda, cuda:N or mps; got {name!r}")
-    if name.startswith("cuda") and int(name.partition(":")[2] or 0) >= gpus:
-        raise ValueError(f"device={name} is not available: torch sees {gpus} CUDA devices")
-    if name == "mps" and not torch.backends.mps.is_available():
-        raise ValueError("device=mps is not available on this machine")
-    return torch.device(name)
+    sweeping = HydraConfig.initialized() and in_sweep()
+    return resolve_device(name, Path(HydraConfig.get().sweep.dir) if sweeping else None)
 
 
 def explain(error: BaseException) -> str:

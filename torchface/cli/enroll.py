@@ -11,21 +11,24 @@ from torchface.cli.identifier import as_list, load_identifier
 
 def main() -> None:
     """Run the command."""
-    run("enroll", enroll, text=("model", "images", "person", "eyes", "remove"))
+    single = ("model", "images", "person", "eyes")
+    run("enroll", enroll, text=(*single, "remove"), single=single, names=("person", "remove"))
 
 
 def enroll(config: DictConfig) -> None:
     """Write a new ``model.safetensors``, and leave the old one alone."""
+    from torchface.checks import check_labels
+    from torchface.cli.saving import MODEL, check_replaceable, saving
     from torchface.data import Folder, find_images
     from torchface.functional.progress import show_progress
 
     leaving = [unicodedata.normalize("NFC", name) for name in as_list(config.remove)]
     if config.images is None and not leaving and config.far is None:
         raise ValueError("nothing to do; give images=DIR to add people, or remove=[NAME]")
-    identifier = load_identifier(config)
-    saved = output_folder() / "model.safetensors"
-    if saved.exists() and saved.samefile(Path(config.model).expanduser()):
-        raise ValueError(f"the new model would replace {config.model}; choose another hydra.run.dir")
+    if config.person is not None:
+        check_labels(config.person, 1)
+    check_replaceable(output_folder(), training=False)
+    identifier, saved, changes = load_identifier(config), output_folder() / MODEL, []
     if config.images is not None and config.person is None:
         folder = Path(config.images).expanduser()
         if folder.is_file() or {path.parent for path in find_images(folder)[0]} == {folder}:
@@ -35,7 +38,7 @@ def enroll(config: DictConfig) -> None:
         labels = {unicodedata.normalize("NFC", str(person)): person for person in identifier.people}
         if leaving:
             identifier.recognizer.remove([labels.get(name, name) for name in leaving])
-            print(f"removed {', '.join(leaving)}")
+            changes.append(f"removed {', '.join(leaving)}")
         if photos is None:
             identifier.calibrate()
         else:
@@ -44,6 +47,9 @@ def enroll(config: DictConfig) -> None:
             known, images = len(identifier.people), len(identifier.recognizer.owners)
             identifier.enroll(photos)
             new = ", ".join(map(str, identifier.people[known:])) or "none"
-            print(f"added {len(identifier.recognizer.owners) - images} photos; new people: {new}")
-    identifier.save(saved)
+            changes.append(f"added {len(identifier.recognizer.owners) - images} photos; new people: {new}")
+    with saving(output_folder(), training=False) as drafts:
+        identifier.save(drafts / MODEL)
+    for change in changes:
+        print(change)
     print(f"{identifier.calibration.summary()}\nwrote {saved}")

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from omegaconf import DictConfig, OmegaConf
 
+from torchface.cli.arguments import escape_interpolations
 from torchface.cli.command import CONF, build
 from torchface.cli.options import digest
 from torchface.data import FaceDataset
@@ -45,11 +46,19 @@ class Inputs(NamedTuple):
 
 def load_dataset(config: DictConfig) -> FaceDataset:
     """The data set, of which no image has been decoded yet."""
-    if config.member is None:
-        return build(config.data)
-    if "folders" not in config.data:
+    if config.member is not None and "folders" not in config.data:
         raise ValueError("member picks one set of data=collection")
-    return build(config.data, member=str(config.member))
+    data = _protect(OmegaConf.to_container(config.data, resolve=True, throw_on_missing=True))
+    return build(data) if config.member is None else build(data, member=_protect(str(config.member)))
+
+
+def _protect(value: Any) -> Any:
+    """Plain values that Hydra's `instantiate` passes on unchanged, although it resolves each string twice."""
+    if isinstance(value, dict):
+        return {key: _protect(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_protect, value))
+    return escape_interpolations(escape_interpolations(value)) if isinstance(value, str) else value
 
 
 def fingerprint(dataset: FaceDataset) -> str:

@@ -3,6 +3,7 @@
 import logging
 import platform
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NoReturn
@@ -17,20 +18,20 @@ from torchface.checks import number_people
 from torchface.cli.command import MISTAKES, choose_device, explain, in_sweep, output_folder
 from torchface.cli.inputs import Inputs, assemble, fingerprint, load_dataset
 from torchface.cli.options import ADVICE_OPTIONS, digest, job_settings
+from torchface.cli.saving import MODEL, TRAIN, check_replaceable, saving
 from torchface.data import FaceDataset, Folder
 from torchface.data.collection import PUBLISHED, UNION, Union, probe_groups
 from torchface.evaluation import Protocol, draw_splits, evaluate
 from torchface.evaluation.protocol import seeded
-from torchface.files import write_json, write_text
+from torchface.files import replacing, write_json, write_text
 from torchface.functional.progress import show_progress
 from torchface.photos import FaceIdentifier, Faces
 from torchface.photos.calibration import Calibration, check_far
 from torchface.report import results
 from torchface.report.sheets import draw_picture
 from torchface.report.tables import percent, result_table
+from torchface.serialization import write_model
 from torchface.settings import check_count, check_flag
-
-MODEL = "model.safetensors"
 
 _PICTURED_PROBES, _SAMPLE_FACES = 6, 10
 _PICTURED_PEOPLE = 100
@@ -47,7 +48,8 @@ def run_job(config: DictConfig) -> float | None:
             return _run(config, folder)["error"]
     except Exception as error:
         reason = explain(error) if isinstance(error, MISTAKES) else f"{type(error).__name__}: {explain(error)}"
-        write_text(folder / results.FAILURE, reason + "\n")
+        with suppress(OSError):  # on a full disk, the first error is the one to show
+            write_text(folder / results.FAILURE, reason + "\n")
         if in_sweep():
             log.error("this job failed: %s", reason)
         raise
@@ -63,6 +65,8 @@ def _run(config: DictConfig, folder: Path) -> dict[str, Any]:
     if in_sweep() and (done := results.finished(folder, key, [MODEL] if config.save else [])):
         log.info("already finished")
         return done
+    if config.save:
+        check_replaceable(folder, training=True)
 
     torch.manual_seed(config.seed)  # for a backbone or a method of the user's own
     inputs = assemble(config, dataset, data_key)
@@ -85,23 +89,25 @@ def _run(config: DictConfig, folder: Path) -> dict[str, Any]:
     metrics |= results.summarize(outcome, metrics["people"])
     if outcome is not None:
         line = f"{metrics['method']}: {percent(metrics['error'])}% error"
-        print(line if in_sweep() else result_table(metrics).text(), flush=True)
-    if config.pictures:
-        with _step("drawing", steps):
-            _draw(inputs, faces, protocol, folder)
-    (folder / results.METRICS).unlink(missing_ok=True)  # an earlier run's, which must not describe the new files
+        with suppress(OSError):  # a closed pipe must not cost the model
+            print(line if in_sweep() else result_table(metrics).text(), flush=True)
+    with saving(folder, training=True) as drafts:
+        if config.pictures:
+            with _step("drawing", steps):
+                _draw(inputs, faces, protocol, drafts)
+        if config.save:
+            with _step("fitting on all images", steps):
+                calibration = _save(inputs, config.far, drafts / MODEL)
+            metrics["calibration"] = calibration._asdict()
+        if outcome is not None:
+            outcome.save(drafts)
+        metrics |= {"seconds": round(time.perf_counter() - start, 3), "finished": datetime.now(UTC).isoformat()}
+        metrics |= {"config": settings, "key": key}
+        write_json(drafts / results.METRICS, metrics)
     if config.save:
-        with _step("fitting on all images", steps):
-            calibration = _save(inputs, config.far, folder / MODEL)
-        metrics["calibration"] = calibration._asdict()
         print(calibration.summary())
     elif (folder / MODEL).exists():
         log.warning("%s is from an earlier run, and was left as it is", folder / MODEL)
-    if outcome is not None:
-        outcome.save(folder)
-    metrics |= {"seconds": round(time.perf_counter() - start, 3), "finished": datetime.now(UTC).isoformat()}
-    metrics |= {"config": settings, "key": key}
-    write_json(folder / results.METRICS, metrics)  # last: it marks the job as finished
     if not in_sweep():
         print(f"Saved {folder / (MODEL if config.save else results.METRICS)}")
     return metrics
@@ -186,12 +192,13 @@ def _draw(inputs: Inputs, faces: Faces, protocol: Protocol, folder: Path) -> Non
     landmarks = None if faces.landmarks is None else faces.landmarks[train]
     inputs.recognizer.fit(faces.images[train], [faces.labels[row] for row in train.tolist()], landmarks)
     for name, picture in inputs.recognizer.pictures(faces.images[probes[:_PICTURED_PROBES]]).items():
-        draw_picture(picture).save(folder / f"{name}.png", compress_level=3)
+        with replacing(folder / f"{name}.png") as draft:
+            draw_picture(picture).save(draft, compress_level=3)
 
 
 def _save(inputs: Inputs, far: float, path: Path) -> Calibration:
     """Fit on all the faces, without eye noise, and save the calibrated identifier."""
     identifier = FaceIdentifier(inputs.recognizer.fit(*inputs.faces()), inputs.template, inputs.detector, far=far)
     calibration = identifier.calibrate()
-    identifier.save(path)
+    write_model(identifier, path, origin=TRAIN)
     return calibration

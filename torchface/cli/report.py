@@ -17,4 +17,5 @@ def report(config: DictConfig) -> None:
 
 def main() -> None:
     """Run the command line."""
-    run("report", report, text=("sweep", "detected_eyes", "true_eyes"))
+    paths = ("sweep", "detected_eyes", "true_eyes")
+    run("report", report, text=paths, single=paths)

@@ -1,6 +1,5 @@
 """What train.py adds to Hydra's sweeps: job folders that allow resuming, and the report at the end."""
 
-import os
 import shlex
 import sys
 from collections.abc import Iterator
@@ -8,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.utils import get_valid_filename
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
+from torchface.cli.arguments import quote_text
 from torchface.cli.command import MISTAKES, explain
 from torchface.cli.options import detector_error, digest, job_settings
 
@@ -38,14 +37,14 @@ def members(data: DictConfig) -> str:
     if "folders" not in data:
         return "null"
     names = list(find_members(data.root, data.folders))
-    return ",".join(QuotedString(name, Quote.single).with_quotes() for name in names + [UNION] * (len(names) > 1))
+    return ",".join(map(quote_text, names + [UNION] * (len(names) > 1)))
 
 
-def workers() -> int:
-    """How many jobs to run side by side: one for each GPU, or up to four on a CPU."""
-    import torch
+def workers(device: str) -> int:
+    """How many jobs to run side by side."""
+    from torchface.cli.devices import count_workers
 
-    return torch.cuda.device_count() or min(4, os.cpu_count() or 1)
+    return count_workers(device)
 
 
 class SweepStart(Callback):

@@ -22,5 +22,6 @@ def train(config: DictConfig) -> float | None:
 def main() -> None:
     """Run the command line."""
     sweep.register_resolvers()
-    paths = ("data.root", "data.eyes", "data.folders", "member", "detected_eyes", "true_eyes")
-    run("train", train, text=paths, around=sweep.reporting, implied=_IMPLIED)
+    single = ("data.root", "data.eyes", "member", "detected_eyes", "true_eyes")
+    text = (*single, "data.folders")
+    run("train", train, text, around=sweep.reporting, implied=_IMPLIED, single=single, names=("member",))

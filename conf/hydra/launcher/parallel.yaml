@@ -2,5 +2,5 @@
 defaults:
   - joblib
 
-n_jobs: ${torchface.workers:}
+n_jobs: ${torchface.workers:${oc.select:device,auto}}
 batch_size: 1
