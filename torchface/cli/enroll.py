@@ -37,11 +37,11 @@ def enroll(config: DictConfig) -> None:
         photos = None if config.images is None else Folder(config.images, config.eyes, person=config.person)
         labels = {unicodedata.normalize("NFC", str(person)): person for person in identifier.people}
         if leaving:
-            identifier.recognizer.remove([labels.get(name, name) for name in leaving])
+            identifier.remove([labels.get(name, name) for name in leaving])
             changes.append(f"removed {', '.join(leaving)}")
-        if photos is None:
+        if photos is None and not leaving:
             identifier.calibrate()
-        else:
+        if photos is not None:
             # The folder named 7 adds to the person whose label is the number 7.
             photos.labels = [labels.get(name, name) for name in photos.labels]  # type: ignore[misc]
             known, images = len(identifier.people), len(identifier.recognizer.owners)

@@ -199,6 +199,6 @@ def _draw(inputs: Inputs, faces: Faces, protocol: Protocol, folder: Path) -> Non
 def _save(inputs: Inputs, far: float, path: Path) -> Calibration:
     """Fit on all the faces, without eye noise, and save the calibrated identifier."""
     identifier = FaceIdentifier(inputs.recognizer.fit(*inputs.faces()), inputs.template, inputs.detector, far=far)
-    calibration = identifier.calibrate()
+    calibration = identifier.calibrate(inputs.dataset.paths)
     write_model(identifier, path, origin=TRAIN)
     return calibration

@@ -39,6 +39,24 @@ def regress_people(similarities: Tensor, owners: Tensor, people: int, ridge: flo
     return torch.linalg.solve(regular, wide.mT @ targets.to(wide.dtype)).to(similarities.dtype)
 
 
+def level_counts(weights: Tensor, owners: Tensor) -> Tensor:
+    """Take out of ``(..., n, people)`` weights the lead that people with more images have for any probe.
+
+    A stranger is about equally similar to every image, so their score for a person goes with the sum of that person's
+    weights. The part of those sums that is linear in the logarithm of the image count is spread over the images and
+    subtracted. With equal counts, nothing changes.
+
+    Example:
+        >>> level_counts(torch.tensor([[1.0, 0], [1, 0], [0, 1]]), torch.tensor([0, 0, 1])).sum(0)
+        tensor([1.5000, 1.5000])
+    """
+    counts = images_per_person(owners, weights.shape[-1]).to(weights.dtype)
+    trend = (counts / counts[0]).log()
+    trend = trend - trend.mean()
+    slope = weights.sum(-2, keepdim=True) @ trend[:, None] / trend.square().sum().clamp(min=1e-12)
+    return weights - slope * trend / len(owners)
+
+
 def deal_people(owners: Tensor, people: int, images: int) -> tuple[Tensor, ...]:
     """Deal people in turn into groups of about `images` images, and return each group's image numbers.
 

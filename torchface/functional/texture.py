@@ -9,6 +9,7 @@ from torch import Tensor
 
 from torchface.functional.gabor import GaborBank, gabor_magnitudes
 from torchface.functional.geometry import resize
+from torchface.functional.lighting import blur
 from torchface.functional.subspace import leading_eigenpairs
 
 CELL = 4
@@ -44,6 +45,14 @@ def gabor_cells(images: Tensor, bank: GaborBank, balance: bool = True) -> Tensor
     if balance:
         pooled = pooled / pooled.mean((1, 2), keepdim=True)
     return (pooled / pooled.mean(-1, keepdim=True) + 0.3).log()
+
+
+def fine_cells(cells: Tensor, sigma: float = 1.5) -> Tensor:
+    """``(..., h, w, K)`` cells less their local mean, a Gaussian of `sigma` cells.
+
+    Noise, blur and compression add about the same to every cell, and so does `balance` when part of a face is covered.
+    """
+    return cells - blur(cells.movedim(-1, -3), sigma).movedim(-3, -1)
 
 
 def mirror_cells(cells: Tensor, directions: int) -> Tensor:

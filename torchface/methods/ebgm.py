@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -65,6 +66,7 @@ class EBGM(Recognizer):
     """
 
     _expected_eyes: list[list[float]] | None = None
+    _bootstrapped = True
 
     def __init__(
         self,
@@ -119,8 +121,21 @@ class EBGM(Recognizer):
         super()._take_format(images)
         self.eyes = self._expected_eyes or self.eyes
 
+    def _plain_state(self) -> dict[str, Any]:
+        return super()._plain_state() | {"expected_eyes": self._expected_eyes, "bootstrapped": self._bootstrapped}
+
+    def _restore(self, saved: dict[str, Any]) -> None:
+        super()._restore(saved)
+        self._expected_eyes = saved.get("expected_eyes")
+        self._bootstrapped = saved.get("bootstrapped", saved.get("as_fitted", False))  # the name in format 1
+
+    def _keep(self, rows: Tensor, landmarks: Tensor | None = None) -> None:
+        """Landmarks that were given to `fit` are the first points of the stored graphs."""
+        super()._keep(rows, None if self._bootstrapped else self.templates[rows, : self.bunch.shape.shape[1], :2])
+
     def _learn(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
         _check_landmarks(landmarks, self.image_size)
+        self._bootstrapped = landmarks is None
         members = spread_over_people(owners, self.bunch_size)
         bunch = self._stack(features[members], None if landmarks is None else landmarks[members, None])
         for field, value in bunch._asdict().items():

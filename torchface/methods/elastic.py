@@ -51,7 +51,6 @@ class ElasticMatching(Recognizer):
         ['ann', 'bob']
     """
 
-    caution = 0.5
     reference: Tensor
 
     def __init__(
@@ -92,11 +91,6 @@ class ElasticMatching(Recognizer):
     def min_size(self) -> tuple[int, int]:
         """The smallest (height, width) that leaves two pixels between nodes."""
         return 2 * (self.grid[0] + 1), 2 * (self.grid[1] + 1)
-
-    @property
-    def refit_differs(self) -> bool:
-        """Only automatic extraction has a shared part: the first template."""
-        return self.extraction == "automatic" and super().refit_differs
 
     def _learn(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
         self.reference = self._references(features[owners.argmin()[None]])

@@ -34,7 +34,7 @@ _SHARED_FACES = 512
 
 
 class Pseudo2DHMM(Recognizer):
-    """One embedded HMM a person, adapted by Baum-Welch from a model of everyone in `fit`.
+    """One embedded HMM a person, adapted by Baum-Welch from a model of everyone in the gallery.
 
     The score is ``log p(face | person) - log p(face | everyone)``, by the forward algorithm, in nats a block. Rows and
     the blocks within them find their own states, so faces need not be aligned well. Where one Gaussian fitted to
@@ -125,6 +125,10 @@ class Pseudo2DHMM(Recognizer):
 
     def _model(self, features: Tensor, owners: Tensor, people: int) -> Tensor:
         return self._adapt(self.shared[None], features[None], owners, people)[0]
+
+    def _add(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
+        """Train everything again: a background model that has not seen a person inflates every score for them."""
+        self._fit(torch.cat([self.features, features]), torch.cat([self.owners, owners]), self.people, None)
 
     def _match(self, features: Tensor) -> Tensor:
         return self._ratios(features[None], self.models[None], self.shared[None])[0]

@@ -38,7 +38,6 @@ class LBPH(NearestImage):
     """
 
     differentiable = False
-    caution = 0.5
 
     def __init__(
         self,

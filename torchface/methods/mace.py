@@ -39,8 +39,6 @@ class MACE(Recognizer):
         ['ann', 'bob']
     """
 
-    caution = 0.5
-
     def __init__(
         self,
         size: Sequence[int] = (64, 64),

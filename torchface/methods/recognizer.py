@@ -32,9 +32,11 @@ class Recognizer(Persistent):
     `_learn`   what people share: a bunch, a background model               `fit`
     `_encode`  a row of `templates` for each new image                      `fit`, `enroll`
     `_model`   a row of `models` for each person with new images            `fit`, `enroll`
-    `_solve`   what depends on the whole gallery: a basis, a classifier     also `remove`
+    `_solve`   what depends on the whole gallery: a basis, a classifier     `fit`, `enroll`
     `_match`   scores of probe features                                     `forward`
     ========== ============================================================ ====================
+
+    `remove` and `subset` give the model that `fit` would, from the stored features of the images that stay.
 
     Args:
         lighting: ``none``, ``equalize``, ``clahe`` or ``tan_triggs``, applied to every image first.
@@ -44,6 +46,7 @@ class Recognizer(Persistent):
         image_size: The (height, width) that the model was fitted on.
         features: A row for each gallery image.
         owners: For each gallery image, its person's column.
+        revision: An object that is replaced whenever the gallery changes.
     """
 
     colour: ClassVar[bool] = False
@@ -55,20 +58,17 @@ class Recognizer(Persistent):
     half_precision: ClassVar[bool] = False
     """Whether the module may be turned to float16 or bfloat16."""
 
-    caution: ClassVar[float] = 1.0
-    """A threshold set by only P people moves ``caution / P`` of the way to the score of an enrolled photo itself."""
-
     features: Tensor
     owners: Tensor
     templates: Tensor
     models: Tensor
-    _as_fitted = False
 
     def __init__(self, lighting: str = "none") -> None:
         super().__init__()
         self.lighting = check_choice("lighting", lighting, LIGHTING)
         self.people: list[Label] = []
         self.image_size = (0, 0)
+        self.revision = object()
         self._peak = 0.0
         self.register_fitted("features", "templates", "models")
         self.register_fitted("owners", dtype=torch.long)
@@ -89,14 +89,6 @@ class Recognizer(Persistent):
         """The smallest (height, width) that the method can work on."""
         return (1, 1)
 
-    @property
-    def refit_differs(self) -> bool:
-        """Whether a new fit on the stored features would learn another shared part than this model has.
-
-        That is so once the gallery has changed, or if `fit` was given landmarks, which are not stored.
-        """
-        return not self._as_fitted and type(self)._learn is not Recognizer._learn
-
     def fit(self, images: Tensor, labels: Labels, landmarks: Tensor | None = None) -> Self:
         """Learn from labelled faces and enrol them, forgetting any earlier fit.
 
@@ -105,10 +97,10 @@ class Recognizer(Persistent):
             labels: N strings or integers.
             landmarks: ``(N, L, 2)`` points in (x, y) pixels, for the methods that use them.
         """
-        with self._changing():
-            features, names, landmarks = self._admit(images, labels, landmarks, fitting=True)
+        with self._changing() as draft:
+            features, names, landmarks = draft._admit(images, labels, landmarks, fitting=True)
             people = checks.sort_people(names)
-            self._fit(features, checks.columns_of(names, people).to(self.device), people, landmarks)
+            draft._fit(features, checks.columns_of(names, people).to(self.device), people, landmarks)
         return self
 
     def enroll(self, images: Tensor, labels: Labels | Label, landmarks: Tensor | None = None) -> Self:
@@ -117,30 +109,47 @@ class Recognizer(Persistent):
         labels = checks.check_labels(labels, len(checks.check_images(images)))
         if not labels:
             return self
-        with self._changing():
-            features, names, landmarks = self._admit(images, labels, landmarks, fitting=False)
-            self.people = self.people + checks.sort_people(set(names) - set(self.people))
-            self._add(features, checks.columns_of(names, self.people).to(self.device), landmarks)
-            self._as_fitted = False
+        with self._changing() as draft:
+            features, names, landmarks = draft._admit(images, labels, landmarks, fitting=False)
+            draft.people = draft.people + checks.sort_people(set(names) - set(draft.people))
+            draft._add(features, checks.columns_of(names, draft.people).to(self.device), landmarks)
         return self
 
     def remove(self, people: Labels | Label) -> Self:
-        """Take a person, or a list of people, out of the gallery."""
+        """Take a person, or a list of people, out of the gallery. Nothing that was learned from them stays."""
         self._require_fit()
         leaving = set(checks.check_labels(people))
         if unknown := checks.sort_people(leaving - set(self.people)):
             raise ValueError(f"cannot remove {', '.join(map(repr, unknown))}: not in the gallery")
         if len(leaving) == len(self.people):
             raise ValueError("cannot remove everyone: a gallery needs at least one person")
-        with self._changing():
-            stays = torch.tensor([person not in leaving for person in self.people], device=self.device)
-            rows = stays[self.owners]
-            self.people = [person for person in self.people if person not in leaving]
-            self.features, self.templates, self.models = self.features[rows], self.templates[rows], self.models[stays]
-            self.owners = (stays.cumsum(0) - 1)[self.owners[rows]]
-            self._solve()
-            self._as_fitted = False
+        with self._changing() as draft:
+            stays = torch.tensor([person not in leaving for person in draft.people], device=self.device)
+            draft._keep(stays[draft.owners].nonzero()[:, 0])
         return self
+
+    def subset(self, rows: Tensor) -> Self:
+        """A new model whose gallery is these rows of `features`. Its people keep their order."""
+        self._require_fit()
+        rows = checks.check_indices("rows", rows[None], len(self.owners))[0]
+        model = copy.copy(self)
+        with model._changing() as draft:
+            draft._keep(rows.to(self.device))
+        return model
+
+    def extract(self, images: Tensor) -> Tensor:
+        """The features of ``(B, 1 or 3, H, W)`` faces, a row each as in `features`."""
+        return self._on_probes(self._extract, images, "features")
+
+    def match(self, features: Tensor) -> Tensor:
+        """``(B, P)`` scores of extracted or stored features. ``match(extract(probes))`` is `forward`."""
+        self._require_fit()
+        if features.shape[1:] != self.features.shape[1:]:
+            raise ValueError(
+                f"features must have rows of {tuple(self.features.shape[1:])}, got {tuple(features.shape)}"
+            )
+        with full_precision(self.device):
+            return self._match(features.to(self.features) if len(features) else self.features[:1])[: len(features)]
 
     def forward(self, probes: Tensor) -> Tensor:
         """Score ``(B, 1 or 3, H, W)`` faces: ``(B, P)``, where column p is ``people[p]`` and higher is more alike."""
@@ -170,29 +179,9 @@ class Recognizer(Persistent):
         Returns:
             ``(S, m, P)`` scores, the columns being the training people in sorted order.
         """
-        scratch = self._scratch()
-        with scratch._changing():
+        with copy.copy(self)._changing() as scratch:
             features, names, landmarks = scratch._admit(images, labels, landmarks, fitting=True)
             return scratch._score_splits(features, arrange_splits(names, train, probes, self.device), landmarks)
-
-    def score_gallery(self, train: Tensor, probes: Tensor, relearn: bool = True) -> Tensor:
-        """`score_splits` on the stored features, numbered as in `owners`. Columns keep the order of `people`.
-
-        Without `relearn`, each split keeps this model's shared part, as `enroll` and `remove` do.
-        """
-        self._require_fit()
-        scratch = self._scratch()
-        with scratch._changing():
-            splits = arrange_splits(self.owners.tolist(), train, probes, self.device)
-            if relearn:
-                return scratch._score_splits(self.features, splits, None)
-
-            def score(train: Tensor, probes: Tensor) -> Tensor:
-                scratch.people = list(range(splits.people))
-                scratch._replace_gallery(self.features[train[0]], self.templates[train[0]], splits.owners)
-                return scratch._match(self.features[probes[0]])[None]
-
-            return in_chunks(score, splits.train, splits.probes, row_bytes=torch.inf)
 
     def expect_eyes(self, eyes: Sequence[Sequence[float]]) -> None:
         """Say, before fitting, where the faces will have their eyes: (x, y) fractions of the frame. EBGM uses this."""
@@ -207,22 +196,32 @@ class Recognizer(Persistent):
 
     def get_extra_state(self) -> Tensor:
         """The fitted state that is not a buffer."""
-        return to_json_tensor(
-            {"people": self.people, "image_size": self.image_size, "peak": self._peak, "as_fitted": self._as_fitted}
-        )
+        return to_json_tensor(self._plain_state())
 
     def set_extra_state(self, state: Tensor) -> None:
         """Restore what `get_extra_state` gave."""
-        saved = from_json_tensor(state)
+        self._restore(from_json_tensor(state))
+        self.revision = object()
+
+    def __copy__(self) -> Self:
+        """A model that shares this one's tensors. Changing the gallery of either leaves the other as it is."""
+        model = object.__new__(type(self))
+        model.__dict__ = dict(self.__dict__)
+        model._buffers = dict(model._buffers)
+        return model
+
+    def _plain_state(self) -> dict[str, Any]:
+        return {"people": self.people, "image_size": self.image_size, "peak": self._peak}
+
+    def _restore(self, saved: dict[str, Any]) -> None:
         self.people, self.image_size, self._peak = saved["people"], tuple(saved["image_size"]), saved["peak"]
-        self._as_fitted = saved.get("as_fitted", False)
 
     def _extract(self, faces: Tensor) -> Tensor:
         """Features of ``(B, 1, H, W)`` float faces, a row each. By default, the faces themselves."""
         return faces
 
     def _learn(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
-        """Set the buffers that all people share. They stay as they are until the next `fit`."""
+        """Set the buffers that all people share. `enroll` leaves them as they are."""
 
     def _encode(self, features: Tensor, landmarks: Tensor | None) -> Tensor:
         """A row of `templates` for each image."""
@@ -254,14 +253,16 @@ class Recognizer(Persistent):
         return {}
 
     def _fit(self, features: Tensor, owners: Tensor, people: list[Label], landmarks: Tensor | None) -> None:
-        self.people, self._as_fitted = people, landmarks is None
+        self.people = people
         self._learn(features, owners, landmarks)
-        self._replace_gallery(features, self._encode(features, landmarks), owners)
-
-    def _replace_gallery(self, features: Tensor, templates: Tensor, owners: Tensor) -> None:
-        self.features, self.templates, self.owners = features, templates, owners
-        self.models = self._model(features, owners, len(self.people))
+        self.features, self.templates, self.owners = features, self._encode(features, landmarks), owners
+        self.models = self._model(features, owners, len(people))
         self._solve()
+
+    def _keep(self, rows: Tensor, landmarks: Tensor | None = None) -> None:
+        """Reduce the gallery to these rows. A method that stores their landmarks passes them on."""
+        columns, owners = self.owners[rows].unique(return_inverse=True)
+        self._fit(self.features[rows], owners, [self.people[column] for column in columns.tolist()], landmarks)
 
     def _add(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
         self.templates = torch.cat([self.templates, self._encode(features, landmarks)])
@@ -340,19 +341,11 @@ class Recognizer(Persistent):
             device=self.device,
         )
 
-    def _scratch(self) -> Self:
-        """A copy that shares this model's tensors and can be given others."""
-        scratch = copy.copy(self)
-        scratch._buffers = dict(self._buffers)
-        return scratch
-
     @contextmanager
-    def _changing(self) -> Iterator[None]:
-        """Compute fitted state, as ordinary tensors at full precision, and undo everything on an error."""
-        before: dict[str, Any] = vars(self._scratch())
-        try:
-            with torch.inference_mode(False), torch.no_grad(), full_precision(self.device):
-                yield
-        except BaseException:
-            self.__dict__ = before
-            raise
+    def _changing(self) -> Iterator[Self]:
+        """Yield a copy to change, at full precision. Unless that fails, this model takes its state in one step."""
+        draft = copy.copy(self)
+        with torch.inference_mode(False), torch.no_grad(), full_precision(self.device):
+            yield draft
+        draft.revision = object()
+        self.__dict__ = draft.__dict__

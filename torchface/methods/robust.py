@@ -1,7 +1,7 @@
 """RobustFaces: block matching on learned texture descriptors, under a ridge discriminant."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -11,10 +11,12 @@ from torchface.functional.blocks import BLOCK, block_origins, cut_blocks, match_
 from torchface.functional.chunking import allocate, in_chunks
 from torchface.functional.gabor import GaborBank
 from torchface.functional.geometry import rescale_points, resize
-from torchface.functional.regression import deal_people, regress_people
+from torchface.functional.precision import full_precision
+from torchface.functional.regression import deal_people, level_counts, regress_people
 from torchface.functional.texture import (
     CELL,
     describe_patches,
+    fine_cells,
     gabor_cells,
     log_brightness,
     mirror_cells,
@@ -42,6 +44,7 @@ class RobustFaces(Recognizer):
        The similarity of the two faces is the mean of the best cosines.
     4. Ridge regression turns the similarities into scores, discounting what a person shares with others, such
        as a pose or a light. A gallery image scores about 1 for its owner and about 0 for everyone else.
+       A person with more images than others would score higher for any face, so that lead is subtracted.
 
     Enrolment and removal learn the axes and the discriminant again from the stored Gabor magnitudes, so it does not
     matter who was there first.
@@ -68,7 +71,6 @@ class RobustFaces(Recognizer):
         ['ann', 'bob', 'eve']
     """
 
-    caution = 0.0
     projection: Tensor
     weights: Tensor
     blocks: Tensor
@@ -99,6 +101,22 @@ class RobustFaces(Recognizer):
         self.register_fitted("projection", "weights")
         self.register_buffer("blocks", torch.empty(0), persistent=False)  # larger than the features that give them
 
+    def band_matcher(self) -> Callable[[Tensor], Tensor]:
+        """A function from extracted features to their ``(B, N, 5)`` similarities to the gallery's images, by band.
+
+        The bands are the rows of blocks, from the forehead down. They are matched on `fine_cells`, so that what covers
+        one band does not change the others. The function holds as many blocks again as the model.
+        """
+        self._require_fit()
+        with full_precision(self.device):
+            described = self._describe(fine_cells(self.features)[None], self.owners)
+
+        def match(features: Tensor) -> Tensor:
+            with full_precision(features.device):
+                return self._similarities(fine_cells(features)[None], *described, by_band=True)[0]
+
+        return match
+
     def _extract(self, faces: Tensor) -> Tensor:
         def extract(some: Tensor) -> Tensor:
             images = resize(some, _SIZE)[:, 0]
@@ -122,21 +140,25 @@ class RobustFaces(Recognizer):
 
     def _train(self, cells: Tensor, owners: Tensor, people: int) -> tuple[Tensor, Tensor, Tensor]:
         """The projections, blocks and weights of S galleries of ``(S, n, h, w, K)`` cells."""
-        sample = owners.argsort(stable=True)[:: math.ceil(len(owners) / _PROJECTION_FACES)]
-        projection = patch_projection(self._views(cells[:, sample]), self.components, self.whiten)
-        blocks = self._blocks(cells, projection)
+        projection, blocks = self._describe(cells, owners)
         weights = cells.new_empty(*cells.shape[:2], people)
         for group in deal_people(owners, people, _GROUP_IMAGES):
             similarities = self._similarities(cells[:, group], projection, blocks[:, :, group])
             weights[:, group] = regress_people(similarities, owners[group], people, self.ridge)
-        return projection, blocks, weights
+        return projection, blocks, level_counts(weights, owners)
 
-    def _similarities(self, cells: Tensor, projection: Tensor, blocks: Tensor) -> Tensor:
-        """``(S, B, n)`` similarities of ``(S, B, h, w, K)`` cells to gallery faces."""
+    def _describe(self, cells: Tensor, owners: Tensor) -> tuple[Tensor, Tensor]:
+        """Learn the projections of S galleries, and cut their faces' descriptors into blocks."""
+        sample = owners.argsort(stable=True)[:: math.ceil(len(owners) / _PROJECTION_FACES)]
+        projection = patch_projection(self._views(cells[:, sample]), self.components, self.whiten)
+        return projection, self._blocks(cells, projection)
+
+    def _similarities(self, cells: Tensor, projection: Tensor, blocks: Tensor, by_band: bool = False) -> Tensor:
+        """``(S, B, n)`` similarities of ``(S, B, h, w, K)`` cells to gallery faces, or ``(S, B, n, bands)``."""
 
         def match(some: Tensor) -> Tensor:
             views = self._views(some.transpose(0, 1))
-            similarities = match_blocks(describe_patches(views.flatten(1, 2), projection), blocks, self.reach)
+            similarities = match_blocks(describe_patches(views.flatten(1, 2), projection), blocks, self.reach, by_band)
             return similarities.unflatten(1, views.shape[1:3]).mean(2).transpose(0, 1)
 
         window = self.components * math.prod(BLOCK + 2 * steps for steps in self.reach)
@@ -162,8 +184,8 @@ class RobustFaces(Recognizer):
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
         super()._load_from_state_dict(*args, **kwargs)
         if self.projection.numel():
-            with self._changing():
-                self.blocks = self._blocks(self.features[None], self.projection)
+            with self._changing() as draft:
+                draft.blocks = self._blocks(self.features[None], self.projection)
 
     def _pictures(self, faces: Tensor) -> dict[str, Picture]:
         cells = self._extract(faces)[None]

@@ -1,99 +1,127 @@
-"""Scoring a gallery's own images as if they were new: whole people as strangers, and single photos as their owners'."""
+"""Scoring a gallery's own photos as if they were new: whole people as strangers, and single photos as their owners'.
+
+Photos are numbered by their rows in the recogniser's `features`, and people by their columns. Results are on the CPU.
+"""
 
 import logging
-import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from torchface.checks import Label
-from torchface.functional.chunking import in_chunks
-from torchface.functional.gallery import spread_over_people
+from torchface.functional.gallery import people_in_chunks, spread_over_people
 from torchface.methods import Recognizer
+from torchface.photos.regions import LEAST_SUPPORT, RegionCheck
 
 _log = logging.getLogger(__name__)
 
-OWN_SPLITS = 5
-"""The most photos of one person that are held out, each in a split of its own."""
+_PEOPLE_FOLDS, _PHOTO_FOLDS = 4, 5
 
-_FOLDS = 4
-_ENOUGH_OWN, _MOST_OWN = 40, 200
+_ENOUGH_PHOTOS = 100
+"""So many held-out photos give the true-accept rate to within a standard error of 5 points."""
 
-_CROWD = 100
-"""Among so many people, a score hardly depends on whether its own face helped to train the shared part."""
+_SENSOR_NOISE = 2 / 255
 
 
-def distinct_images(recognizer: Recognizer) -> Tensor:
-    """The gallery's image numbers, less those of photos that were enrolled again, which are no new evidence."""
-    features, owners = recognizer.features, recognizer.owners
-    ramp = torch.linspace(0, 1, features[0].numel(), device=features.device)
-    keys = in_chunks(lambda rows: (rows.flatten(1) * ramp).sum(1), features, row_bytes=2 * ramp.nbytes)
-    order = keys.argsort()
-    order = order[owners[order].argsort(stable=True)]  # copies are now neighbours
+class Fold(NamedTuple):
+    """Photos that were scored by a model that had not seen them.
 
-    def differ(earlier: Tensor, later: Tensor) -> Tensor:
-        first, second = (features[rows].flatten(1).float() for rows in (earlier, later))
-        return (owners[earlier] != owners[later]) | ((first - second).norm(dim=1) > 1e-3 * first.norm(dim=1))
-
-    new = in_chunks(differ, order[:-1], order[1:], row_bytes=3 * ramp.nbytes)
-    return torch.cat([order[:1], order[1:][new]]).sort().values.cpu()
-
-
-def hold_out_people(recognizer: Recognizer, images: Tensor, enough: int) -> tuple[Tensor, float, list[Label] | None]:
-    """Score each quarter of the people against the rest, until there are `enough` scores.
-
-    Returns:
-        Their best scores, the mean share of images that stayed in, and the two people of the highest score.
+    Attributes:
+        rows: ``(B,)`` the photos.
+        columns: ``(B,)`` the best candidate for each.
+        scores: ``(B,)`` its score.
+        supported: ``(B,)`` whether the region check passed it.
+        cohort: ``(C,)`` the best score of each cohort face under the same model.
     """
-    owners, folds = recognizer.owners.cpu()[images], min(_FOLDS, len(recognizer.people))
-    scores, pairs, shares = [], [], []
-    for fold in range(folds):
-        out = owners % folds == fold
-        tried = spread_over_people(owners[out], enough)
-        best, columns = _best(recognizer, images[~out][None], images[out][tried][None])
-        if len(best):
-            scores.append(best)
-            pairs.append(torch.stack([owners[out][tried], owners[~out].unique()[columns]], 1))
-            shares.append(1 - int(out.sum()) / len(owners))
-        if sum(map(len, scores)) >= enough:
-            break
-    if sum(map(len, scores)) < 2:  # one score shows no spread
-        return torch.empty(0, device="cpu"), 1, None
-    best = torch.cat(scores)
-    most_alike = [recognizer.people[column] for column in sorted(torch.cat(pairs)[best.argmax()].tolist())]
-    return best, sum(shares) / len(shares), most_alike
+
+    rows: Tensor
+    columns: Tensor
+    scores: Tensor
+    supported: Tensor
+    cohort: Tensor
+
+    def only(self, kept: Tensor) -> "Fold":
+        """The photos that a mask keeps."""
+        return Fold(self.rows[kept], self.columns[kept], self.scores[kept], self.supported[kept], self.cohort)
 
 
-def hold_out_photos(recognizer: Recognizer, images: Tensor) -> tuple[Tensor, Tensor]:
-    """Best scores of one image at a time of people who have several, and whether each was for the right person."""
-    owners = recognizer.owners.cpu()[images]
-    counts = owners.bincount()
-    several = (counts > 1).nonzero()[:, 0]
-    several = several[spread_over_people(several, _MOST_OWN)]
-    splits = min(OWN_SPLITS, int(counts.max()), math.ceil(_ENOUGH_OWN / max(1, len(several))))
-    turns = torch.arange(splits, device="cpu")[:, None] * counts[several] // splits
-    probes = owners.argsort(stable=True)[(counts.cumsum(0) - counts)[several] + turns]
-    kept = torch.ones(splits, len(owners), dtype=torch.bool, device="cpu").scatter_(1, probes, False)
-    scores, columns = _best(recognizer, images[kept.nonzero()[:, 1].view(splits, -1)], images[probes])
-    return scores, columns == owners[probes.flatten()[: len(scores)]]
+def distinct_photos(model: Recognizer, faces: Tensor) -> Tensor:
+    """The gallery's photos, less near-duplicates of a person's earlier ones, which are no new evidence.
 
-
-def _best(recognizer: Recognizer, train: Tensor, probes: Tensor) -> tuple[Tensor, Tensor]:
-    """Each probe's best score and its column. There are none if either side is empty or too small for the method.
-
-    A shared part that is learned again has not seen the probes, but may be on another scale than the model's own.
-    The model's own may have seen them, which can lower their scores. Where the two differ, the higher score counts.
+    Two photos are near-duplicates if their features are closer than those of any `faces`, in the median, are to the
+    same face moved by a 32nd of its width and given a little sensor noise.
     """
-    nothing = torch.empty(0, device="cpu"), torch.empty(0, dtype=torch.long, device="cpu")
-    if train.numel() == 0 or probes.numel() == 0:
-        return nothing
-    ways = [True]
-    if recognizer.refit_differs:
-        ways = [False] if len(recognizer.people) >= _CROWD else [False, True]
-    try:
-        tables = [recognizer.score_gallery(train, probes, relearn).flatten(0, 1).max(1) for relearn in ways]
-    except ValueError as error:  # a method of the user's own may need more people or photos than are left
-        _log.warning("could not hold part of the gallery out to set the threshold: %s", error)
-        return nothing
-    scores, way = torch.stack([table.values for table in tables]).max(0)
-    return scores.cpu(), torch.stack([table.indices for table in tables]).gather(0, way[None])[0].cpu()
+    step = max(1, faces.shape[-1] // 32)
+    noise = torch.randn(faces.shape, generator=torch.Generator().manual_seed(0), device="cpu")
+    moved = torch.cat([faces[..., :step], faces[..., :-step]], -1) + _SENSOR_NOISE * noise
+    radius = (model.extract(faces) - model.extract(moved.clamp(0, 1))).flatten(1).float().norm(dim=1).median()
+    repeated = torch.zeros_like(model.owners, dtype=torch.bool)
+
+    def mark(rows: Tensor, owners: Tensor, people: int) -> Tensor:
+        features = model.features[rows].flatten(1).float()
+        features = features - features.mean(0)
+        close = (torch.cdist(features, features) <= radius) & (owners[:, None] == owners)
+        repeated[rows] = close.tril(-1).any(1)
+        return rows.new_empty(people, 0)
+
+    people_in_chunks(mark, model.owners, len(model.people), 2**16 + 2 * model.features[0].nbytes)
+    return (~repeated).nonzero()[:, 0].cpu()
+
+
+def hold_out_people(model: Recognizer, rows: Tensor, cohort: Tensor, enough: int) -> list[Fold]:
+    """Score each quarter of the people, and the `cohort`'s features, against the rest, until there are `enough`."""
+    folds = model.owners.cpu()[rows] % _PEOPLE_FOLDS
+    return [
+        _score(model, rest, tried, cohort, None)
+        for rest, tried in _refits(model, rows, folds, range(_PEOPLE_FOLDS), enough)
+    ]
+
+
+def hold_out_photos(model: Recognizer, rows: Tensor) -> list[Fold]:
+    """Score each fifth of the photos against the rest. Everyone keeps a photo, so a person's only one is not scored."""
+    owners = model.owners.cpu()[rows]
+    places = owners.argsort(stable=True).argsort()  # a person's photos are neighbours, and so in different folds
+    folds = (places % _PHOTO_FOLDS).where(owners.bincount()[owners] > 1, -1)
+    return [
+        _score(model, rest, tried, model.features[:0], RegionCheck.of(rest))
+        for rest, tried in _refits(model, rows, folds, range(_PHOTO_FOLDS), _ENOUGH_PHOTOS)
+    ]
+
+
+def joined(folds: list[Fold]) -> Fold:
+    """All the folds' photos as one fold."""
+    none = torch.empty(0, dtype=torch.long, device="cpu")
+    return Fold(*map(torch.cat, zip(Fold(none, none, none.double(), none.bool(), none.double()), *folds, strict=True)))
+
+
+def _refits(
+    model: Recognizer, rows: Tensor, folds: Tensor, numbers: range, enough: int
+) -> Iterator[tuple[Recognizer, Tensor]]:
+    """For each fold in turn, a model of the other `rows`, and the fold's rows to score."""
+    scored = 0
+    for number in numbers:
+        out = folds == number
+        if scored >= enough or out.all() or not out.any():
+            continue
+        try:
+            rest = model.subset(rows[~out])
+        except ValueError as error:  # a method of the user's own may need more people or photos than are left
+            _log.warning("could not hold part of the gallery out to set the threshold: %s", error)
+            continue
+        tried = rows[out][spread_over_people(model.owners.cpu()[rows[out]], enough)]
+        scored += len(tried)
+        yield rest, tried
+
+
+def _score(model: Recognizer, rest: Recognizer, rows: Tensor, cohort: Tensor, regions: RegionCheck | None) -> Fold:
+    features = model.features[rows.to(model.device)]
+    table = rest.match(torch.cat([features, cohort]))
+    scores, columns = table.max(1)
+    columns, supported = columns[: len(rows)], torch.ones(len(rows), dtype=torch.bool, device="cpu")
+    if regions is not None:
+        supported = regions.support(features, table, columns).cpu() >= LEAST_SUPPORT
+    column_of = {person: column for column, person in enumerate(model.people)}
+    named = torch.tensor([column_of[person] for person in rest.people], device="cpu")[columns.cpu()]
+    own, others = scores.cpu().double().split([len(rows), len(cohort)])
+    return Fold(rows, named, own, supported, others)

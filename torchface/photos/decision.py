@@ -1,0 +1,98 @@
+"""From scores to an answer: the checks that a face must pass to be accepted, and the reason if it fails one."""
+
+import copy
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from torchface.checks import Label
+from torchface.methods import Recognizer
+from torchface.methods.robust import RobustFaces
+from torchface.photos.cohort import Cohort
+from torchface.photos.match import Reason
+from torchface.photos.quality import is_blank, is_blurred
+from torchface.photos.regions import LEAST_SUPPORT, RegionCheck
+
+Candidate = tuple[Label, float, Reason]
+
+
+class Rules(NamedTuple):
+    """What a face must pass.
+
+    Attributes:
+        threshold: The least score that is accepted; infinite if there is none.
+        own: Whether that is the user's own, which decides alone on any face that is not blank.
+        quality: Whether blank and blurred faces are rejected.
+    """
+
+    threshold: float
+    own: bool
+    quality: bool
+
+
+class Judge:
+    """Decides on faces against a gallery as it was at one moment, whatever happens to the recogniser afterwards.
+
+    Args:
+        model: A fitted method.
+        cohort: Stands in for other people in the region check of a gallery of one.
+    """
+
+    def __init__(self, model: Recognizer, cohort: Cohort | None) -> None:
+        self.model, self._cohort = copy.copy(model), cohort
+
+    def is_for(self, model: Recognizer) -> bool:
+        """Whether the model still has this gallery, on the same device and in the same precision."""
+        return model.revision is self.model.revision and model.features is self.model.features
+
+    @torch.no_grad()
+    def decide(self, faces: Tensor, top_k: int, rules: Rules) -> list[list[Candidate]]:
+        """The `top_k` best candidates for each of ``(B, 1, H, W)`` faces, with their scores and the reasons."""
+        threshold, own, quality = rules
+        features = self.model.extract(faces)
+        table = self.model.match(features)
+        scores, columns = table.cpu().topk(min(top_k, len(self.model.people)))
+        reached = scores[:, 0].double() >= threshold
+        failures = {
+            Reason.BLANK: is_blank(faces) & quality,
+            Reason.BLURRED: is_blurred(faces) & (quality and not own),
+            Reason.NO_THRESHOLD: torch.full_like(reached, threshold == torch.inf),
+            Reason.LOW_SCORE: ~reached,
+            Reason.PARTIAL: self._partial(features, table, reached & (not own)),
+            Reason.ACCEPTED: reached,
+        }
+        reasons = list(failures)
+        firsts = torch.stack([failed.cpu() for failed in failures.values()], 1).byte().argmax(1)
+        return [
+            [
+                (self.model.people[column], score, Reason.NOT_BEST if rank else reasons[first])
+                for rank, (column, score) in enumerate(zip(ranked, ranked_scores, strict=True))
+            ]
+            for ranked, ranked_scores, first in zip(columns.tolist(), scores.tolist(), firsts.tolist(), strict=True)
+        ]
+
+    def _partial(self, features: Tensor, table: Tensor, wanted: Tensor) -> Tensor:
+        """Which of the `wanted` faces fail the region check. The others are not matched again."""
+        failed = torch.zeros_like(wanted)
+        if wanted.any() and self._regions is not None:
+            rows = wanted.to(table.device)
+            features, table = features[rows], table[rows]
+            columns = table.argmax(1)
+            if self._contrasted is not self.model:
+                table = self._contrasted.match(features)
+            failed[wanted] = self._regions.support(features, table, columns).cpu() < LEAST_SUPPORT
+        return failed
+
+    @cached_property
+    def _contrasted(self) -> Recognizer:
+        """The model, with the cohort enrolled if one person would have nobody to be told from."""
+        if len(self.model.people) > 1 or self._cohort is None or not isinstance(self.model, RobustFaces):
+            return self.model
+        names = [f"{self.model.people[0]} {owner}" for owner in self._cohort.owners.tolist()]  # none is the person's
+        return copy.copy(self.model).enroll(self._cohort.faces, names)
+
+    @cached_property
+    def _regions(self) -> RegionCheck | None:
+        return RegionCheck.of(self._contrasted)

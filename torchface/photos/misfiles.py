@@ -1,0 +1,67 @@
+"""Finding pairs of enrolled people who score like one: a photo in the wrong folder, or one person under two names."""
+
+import torch
+from torch import Tensor
+
+from torchface.photos.holdout import Fold
+from torchface.photos.impostors import Impostors
+
+_MOST_PAIRS = 32
+
+_FALSE_ALARMS = 0.25
+"""A score is an outlier if a sound gallery would have fewer than this many that are as high."""
+
+
+def misfiled_pairs(impostors: Impostors, own: Fold, owners: Tensor) -> Tensor:
+    """Mask the impostor scores between people whose best score is an outlier, and as high as a true match's.
+
+    Each of the highest pairs is tested against the scores that are left without it and those above it. The last that
+    fails takes those above with it, so that two misfiles cannot hide each other (Rosner's test). Two people whose
+    photos were all held out and never taken for each other are look-alikes, and their scores count.
+
+    Args:
+        impostors: The held-out people's scores.
+        own: The held-out photos. A true match is at the lower quartile of the right ones, or above.
+        owners: The person of each row of the gallery.
+    """
+    genuine = impostors.scale.level(own.scores[own.columns == owners[own.rows]])
+    least = float(genuine.quantile(0.25)) if len(genuine) else -torch.inf
+    pairs = _pair_numbers(impostors.owners, impostors.columns)
+    unproven = impostors.owners[~torch.isin(impostors.rows, own.rows)]
+    open_to_doubt = torch.isin(impostors.owners, unproven) | torch.isin(impostors.columns, unproven)
+    open_to_doubt |= torch.isin(pairs, _pair_numbers(owners[own.rows], own.columns))
+    levels = impostors.levels.where(open_to_doubt & (impostors.levels >= least), -torch.inf)
+
+    misfiled = tested = torch.zeros_like(open_to_doubt)
+    for _ in range(min(_MOST_PAIRS, len(impostors.owners.unique()) - 1)):
+        level, row = levels.masked_fill(tested, -torch.inf).max(0)
+        if level == -torch.inf:
+            break
+        tested = tested | (pairs == pairs[row])
+        if level > impostors.only(~tested).bound(_FALSE_ALARMS / len(levels)):
+            misfiled = tested
+    return misfiled
+
+
+def photos_to_check(misfiled: Impostors, mistaken: Fold, owners: Tensor) -> list[tuple[int, int]]:
+    """The photos that may be under the wrong name, as (row, column of the person whom it matches), the surest first.
+
+    Args:
+        misfiled: The scores between misfiled pairs.
+        mistaken: Held-out photos that were accepted as someone else.
+        owners: The person of each row of the gallery.
+    """
+    order = mistaken.scores.argsort(descending=True)
+    photos = list(zip(mistaken.rows[order].tolist(), mistaken.columns[order].tolist(), strict=True))
+    explained = {frozenset((int(owners[row]), column)) for row, column in photos}
+    for index in misfiled.levels.argsort(descending=True).tolist():  # for any other pair, the photo of its best score
+        row, owner, column = (int(field[index]) for field in (misfiled.rows, misfiled.owners, misfiled.columns))
+        if (pair := frozenset((owner, column))) not in explained:
+            explained.add(pair)
+            photos.append((row, column))
+    return photos
+
+
+def _pair_numbers(first: Tensor, second: Tensor) -> Tensor:
+    """One number for each unordered pair of people."""
+    return first.minimum(second) << 32 | first.maximum(second)
