@@ -5,6 +5,7 @@ from PIL import Image
 
 import torchface
 from torchface.photos import Template
+from torchface.photos.turns import turn_back
 
 
 def test_eyes_in_the_other_order_give_the_same_upright_face(orl, orl_eyes, device):
@@ -77,3 +78,11 @@ def test_bad_settings_are_refused(settings):
 def test_the_default_eyes_grow_with_the_width():
     assert Template().eyes == Template((96, 64)).eyes == ((18, 26), (46, 26))
     assert Template((160, 128)).eyes == ((36, 52), (92, 52))
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_turned_face_comes_out_upright_with_its_eyes_in_either_order(turns, orl, orl_eyes):
+    photo = orl[0][0].rot90(-turns, (1, 2))
+    eyes, expected = turn_back(orl_eyes[:1], turns, photo), Template()(orl[0][:1], orl_eyes[:1])
+    for given in (eyes, eyes.flip(1)):
+        torch.testing.assert_close(Template()([photo], given, torch.tensor([turns])), expected, atol=1e-4, rtol=0)

@@ -1,7 +1,7 @@
 """What a detector is: any callable from photos to the faces in them."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -12,20 +12,31 @@ _EYE_SPAN, _EYE_LEVEL = 0.38, 0.38
 """In a square face box, the eye distance and the eyes' depth below the top, as fractions of its side."""
 
 
-class Detections(NamedTuple):
-    """The faces in one photo.
-
-    Attributes:
-        boxes: ``(K, 4)`` as left, top, right and bottom, in pixels.
-        eyes: ``(K, 2, 2)`` eye centres in (x, y) pixels.
-    """
-
+class _Pair(NamedTuple):
     boxes: Tensor
     eyes: Tensor
 
 
+class Detections(_Pair):
+    """The faces in one photo. It is a named tuple of the first two attributes.
+
+    Attributes:
+        boxes: ``(K, 4)`` as left, top, right and bottom, in pixels.
+        eyes: ``(K, 2, 2)`` eye centres in (x, y) pixels, in either order.
+        turns: ``(K,)`` quarter turns by which each face is turned clockwise from upright.
+    """
+
+    turns: Tensor
+
+    def __new__(cls, boxes: Tensor, eyes: Tensor, turns: Tensor | None = None) -> Self:
+        """Without `turns`, the faces are upright."""
+        faces = super().__new__(cls, boxes, eyes)
+        faces.turns = torch.zeros(len(eyes), dtype=torch.long, device="cpu") if turns is None else turns
+        return faces
+
+
 Detector = Callable[[list[Tensor]], Sequence[tuple[Tensor, Tensor]]]
-"""Takes a list of upright uint8 ``(1, H, W)`` photos, and gives ``(boxes, eyes)`` for each, as in `Detections`."""
+"""Takes a list of uint8 ``(1, H, W)`` photos, and gives ``(boxes, eyes)`` for each, as in `Detections`."""
 
 
 def detect(detector: Detector, photos: list[Tensor]) -> list[Detections]:
@@ -58,5 +69,8 @@ def _checked(result: tuple[Tensor, Tensor]) -> Detections:
         return Detections(boxes.view(0, 4), eyes.view(0, 2, 2))
     if boxes.shape[1:] != (4,) or eyes.shape != (len(boxes), 2, 2):
         raise ValueError(f"{form}; got {tuple(boxes.shape)} and {tuple(eyes.shape)}")
+    turns = torch.as_tensor(getattr(result, "turns", [0] * len(eyes)), dtype=torch.long, device="cpu")
+    if turns.shape != (len(eyes),):
+        raise ValueError(f"a detector's turns must have the shape ({len(eyes)},); got {tuple(turns.shape)}")
     order = (boxes[:, 2:] - boxes[:, :2]).prod(1).argsort(descending=True, stable=True)
-    return Detections(boxes[order], eyes[order])
+    return Detections(boxes[order], eyes[order], turns[order])

@@ -1,6 +1,7 @@
 """A small convolutional network that finds the eyes in a roughly placed face."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from torchface.functional.chunking import in_chunks
 from torchface.functional.geometry import similarity_transform, transform_points
 from torchface.functional.precision import full_precision
 from torchface.photos.template import Template
-from torchface.serialization import Persistent
+from torchface.photos.turns import turns_of
+from torchface.serialization import Persistent, load
 
 WEIGHTS = Path(__file__).with_name("eye_locator.safetensors")
 """The locator that comes with the package. ``scripts/train_eye_locator.py`` makes it."""
@@ -69,9 +71,9 @@ class EyeLocator(Persistent):
 
     @torch.no_grad()
     def refine(self, photos: Sequence[Tensor], guesses: Tensor) -> Located:
-        """Improve a ``(N, 2, 2)`` guess at the eyes in each of N photos, from the face and its mirror image."""
+        """Improve a ``(N, 2, 2)`` guess at the ordered eyes in each of N photos, from the face and its mirror image."""
         weight = self.eval().head.weight  # whatever mode the modules above are in
-        patches = Template((SIDE, SIDE), PATCH_EYES)(photos, guesses)
+        patches = Template((SIDE, SIDE), PATCH_EYES)(photos, guesses, turns_of(guesses))
 
         def look(patches: Tensor) -> Tensor:
             eyes, evidence = self(torch.cat([patches, patches.flip(-1)]).to(weight))
@@ -83,6 +85,12 @@ class EyeLocator(Persistent):
             seen = in_chunks(look, patches, row_bytes=2**19, device=weight.device).to(guesses)
         back = similarity_transform(guesses.new_tensor(PATCH_EYES), guesses)
         return Located(transform_points(seen[:, :4].unflatten(1, (2, 2)), back), seen[:, 4])
+
+
+@cache
+def packaged_locator(device: torch.device) -> EyeLocator:
+    """The locator that comes with the package, shared by all who do not keep their own."""
+    return load(WEIGHTS).to(device)
 
 
 def count_votes(log_weights: Tensor, places: Tensor, evidence: Tensor) -> Located:

@@ -20,6 +20,7 @@ from torchface.functional.geometry import (
     transform_points,
 )
 from torchface.functional.lighting import to_grey
+from torchface.photos.turns import order_eyes
 from torchface.serialization import Persistent
 from torchface.settings import check_number, check_size
 
@@ -57,12 +58,15 @@ class Template(Persistent):
         """`eyes` as (x, y) fractions of the frame, which is how the graph methods take them."""
         return self.eyes and tuple((x / self.size[1], y / self.size[0]) for x, y in self.eyes)
 
-    def forward(self, images: Tensor | Sequence[Tensor], eyes: Tensor | None = None) -> Tensor:
+    def forward(
+        self, images: Tensor | Sequence[Tensor], eyes: Tensor | None = None, turns: Tensor | None = None
+    ) -> Tensor:
         """Register faces.
 
         Args:
             images: ``(N, 1 or 3, H, W)``, or a list of ``(1 or 3, H, W)`` images of any sizes; uint8 or float.
             eyes: ``(N, 2, 2)`` eye centres in (x, y) pixels, in either order. A whole frame ignores them.
+            turns: ``(N,)`` quarter turns by which each face is turned clockwise. By default, the faces are upright.
 
         Returns:
             ``(N, 1, height, width)`` floats; uint8 is divided by 255.
@@ -71,7 +75,7 @@ class Template(Persistent):
             return torch.empty(0, 1, *self.size, device=images.device if isinstance(images, Tensor) else "cpu")
         if self.eyes is None:
             return torch.cat([self._resize(batch) for batch in _batches(images)])
-        eyes = _check_eyes(eyes, len(images)).to(images[0].device)
+        eyes = _check_eyes(eyes, turns, len(images)).to(images[0].device)
         if not isinstance(images, Tensor) or images.shape[2:].numel() > _LARGE:
             images, moved = zip(*map(self._cut_out, images, eyes), strict=True)
             eyes = torch.stack(moved)
@@ -82,11 +86,15 @@ class Template(Persistent):
         return torch.cat([to_grey(part) for part in faces])
 
     def project(
-        self, points: Tensor, eyes: Tensor | None, sizes: Tensor | Sequence[Sequence[int]] | None = None
+        self,
+        points: Tensor,
+        eyes: Tensor | None,
+        sizes: Tensor | Sequence[Sequence[int]] | None = None,
+        turns: Tensor | None = None,
     ) -> Tensor:
-        """Where ``(N, L, 2)`` image points land, given the images' `eyes` or, for whole frames, their `sizes`."""
+        """Where ``(N, L, 2)`` image points land, given `eyes` and `turns` or, for whole frames, the `sizes`."""
         if self.eyes is not None:
-            eyes = _check_eyes(eyes, len(points)).to(points.device)
+            eyes = _check_eyes(eyes, turns, len(points)).to(points.device)
             return transform_points(points, similarity_transform(eyes, eyes.new_tensor(self.eyes)))
         if sizes is None:
             raise ValueError("a whole-frame template needs the (height, width) of each image to project points")
@@ -122,8 +130,8 @@ class Template(Persistent):
         return tuple(sorted(points))
 
 
-def _check_eyes(eyes: Tensor | None, count: int) -> Tensor:
-    """Return distinct, finite eyes as floats, the one on the left first."""
+def _check_eyes(eyes: Tensor | None, turns: Tensor | None, count: int) -> Tensor:
+    """Return distinct, finite eyes as floats, the one on the left of the upright face first."""
     if eyes is None:
         raise ValueError("this template registers faces by their eyes, and none were given")
     eyes = torch.as_tensor(eyes)
@@ -133,7 +141,9 @@ def _check_eyes(eyes: Tensor | None, count: int) -> Tensor:
     distances = eye_distance(eyes)
     if (bad := ~(distances.isfinite() & (distances > 1e-3))).any():
         raise ValueError(f"the eyes of image {int(bad.nonzero()[0])} coincide or are not finite")
-    return eyes.where(eyes[:, :1, :1] <= eyes[:, 1:, :1], eyes.flip(1))
+    if turns is not None and (turns := torch.as_tensor(turns, dtype=torch.long)).shape != (count,):
+        raise ValueError(f"turns must have shape ({count},), got {tuple(turns.shape)}")
+    return order_eyes(eyes, turns)
 
 
 def _batches(images: Tensor | Sequence[Tensor]) -> Iterator[Tensor]:
