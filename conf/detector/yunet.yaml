@@ -1,4 +1,4 @@
-# kornia's YuNet, which downloads its weights on first use. It has been tested only against a stand-in.
+# kornia's YuNet, which downloads its weights on first use, followed by the eye locator.
 _target_: torchface.photos.YuNetDetector
 confidence: 0.8
 search_size: 640 # photos are reduced to this length
