@@ -3,7 +3,8 @@
 from torchface.data.annotations import eyes_of, read_eyes
 from torchface.data.dataset import FaceDataset
 from torchface.data.folder import Folder
-from torchface.data.images import MAX_PHOTO_PIXELS, find_images, read_image
+from torchface.data.images import MAX_PHOTO_PIXELS, read_image
+from torchface.data.listing import find_images
 from torchface.data.published import ORL, BioID, Yale, YaleB
 
 __all__ = [

@@ -34,6 +34,11 @@ class Union(FaceDataset):
         self.notes = [f"{name}: {note}" for name, member in members.items() for note in member.notes]
         eyes = [member.eyes for member in members.values() if member.eyes is not None]
         self.eyes = torch.cat(eyes) if len(eyes) == len(members) else None
+        if any(member.turns is not None for member in members.values()):
+            upright = partial(torch.zeros, dtype=torch.long, device="cpu")
+            self.turns = torch.cat(
+                [upright(len(each)) if each.turns is None else each.turns for each in members.values()]
+            )
         self._sources = dict(zip(self.paths, sources, strict=True))
 
     def image(self, index: int) -> Tensor:

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -11,7 +12,8 @@ from typing import Any, Self
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from torchface.data.images import find_images, read_image
+from torchface.data.images import read_all, read_image
+from torchface.data.listing import find_images
 
 Transform = Callable[[Tensor], Any]
 
@@ -32,7 +34,8 @@ class FaceDataset(Dataset[tuple[Any, str]]):
     Attributes:
         paths: The image files.
         labels: Each image's person.
-        eyes: ``(N, 2, 2)`` eye centres in (x, y) pixels, the one on the image's left first, if they are known.
+        eyes: ``(N, 2, 2)`` eye centres in (x, y) pixels, the one on the left first, if they are known.
+        turns: ``(N,)`` quarter turns by which each face is turned clockwise, or None if all are taken as upright.
         landmarks: ``(N, 20, 2)`` points, if they are known.
         nominal_eyes: For a set of tight crops, where the eyes usually are, as (x, y) fractions of the frame.
         default_template: ``face`` or ``frame``, as is usual for the set.
@@ -47,6 +50,7 @@ class FaceDataset(Dataset[tuple[Any, str]]):
         self.paths: list[Path] = []
         self.labels: list[str] = []
         self.eyes: Tensor | None = None
+        self.turns: Tensor | None = None
         self.landmarks: Tensor | None = None
         self.notes: list[str] = []
 
@@ -71,7 +75,7 @@ class FaceDataset(Dataset[tuple[Any, str]]):
     @property
     def frame_size(self) -> tuple[int, int]:
         """A (height, width) for whole frames: that of the first image, reduced if a side is over 256."""
-        height, width = self.image(0).shape[1:]
+        height, width = next(self.images()).shape[1:]
         scale = min(1, _LARGEST_FRAME / max(height, width))
         return max(1, round(height * scale)), max(1, round(width * scale))
 
@@ -79,11 +83,16 @@ class FaceDataset(Dataset[tuple[Any, str]]):
         """An image as it is on disk, without the transform."""
         return read_image(self.paths[index])
 
+    def images(self) -> Iterator[Tensor]:
+        """Each `image` in turn. If one cannot be read, the error names all that cannot."""
+        return read_all(self.image, range(len(self)))
+
     def subset(self, indices: Sequence[int]) -> Self:
         """The same data set with these images alone."""
         chosen, rows = copy.copy(self), list(indices)
         chosen.paths, chosen.labels = [self.paths[row] for row in rows], [self.labels[row] for row in rows]
         chosen.eyes = None if self.eyes is None else self.eyes[rows]
+        chosen.turns = None if self.turns is None else self.turns[rows]
         chosen.landmarks = None if self.landmarks is None else self.landmarks[rows]
         chosen.notes = list(self.notes)
         return chosen
@@ -92,14 +101,22 @@ class FaceDataset(Dataset[tuple[Any, str]]):
         """Set the paths and labels, leaving out copies, which would leak from training images to probes."""
         if not found:
             raise ValueError(f"found no images in {self.root}; expected {layout}")
-        kept = []
+        kept, shared = [], dict[str, tuple[Path, Path]]()
         for (path, label), *copies in _identical(found):
             if others := [other for other, person in copies if person != label]:
                 self.notes.append(f"left out {path} and {others[0]}: one image, under two people")
+                for other, person in copies:
+                    if person != label:
+                        shared.setdefault(label, (path, other))
+                        shared.setdefault(person, (other, path))
             else:
                 kept.append((path, label))
-        if not kept:
-            raise ValueError(self.notes[-1])
+        if lost := sorted(set(shared) - {label for _, label in kept}):
+            own, other = shared[lost[0]]
+            raise ValueError(
+                f"every image of {lost[0]} is also under another name: {own} is the same as {other}; "
+                "remove the link or the copies"
+            )
         if len(kept) < len(found):
             self.notes.append(f"left out {len(found) - len(kept)} of {len(found)} images as copies")
         self.paths, self.labels = [path for path, _ in kept], [label for _, label in kept]
@@ -126,12 +143,23 @@ def _read_small(path: Path, *_version: int) -> Tensor | None:
 
 
 def _identical(found: Sequence[tuple[Path, str]]) -> list[list[tuple[Path, str]]]:
-    """Group files by their bytes, in order. Only those that share a length are read."""
+    """Group files by their bytes, in order. Only those that share a length are read.
+
+    Files that cannot be read stay apart, so that each is named when the images are read.
+    """
     lengths = [path.stat().st_size for path, _ in found]
     counts = Counter(lengths)
     groups = defaultdict(list)
     for (path, label), length in zip(found, lengths, strict=True):
-        if length == 0:
-            raise ValueError(f"cannot read {path}: the file is empty")
-        groups[hashlib.sha256(path.read_bytes()).digest() if counts[length] > 1 else length].append((path, label))
-    return list(groups.values())
+        comparable = counts[length] > 1 and os.access(path, os.R_OK)
+        groups[hashlib.sha256(path.read_bytes()).digest() if comparable else path].append((path, label))
+    return [part for group in groups.values() for part in _apart_if_damaged(group)]
+
+
+def _apart_if_damaged(group: list[tuple[Path, str]]) -> list[list[tuple[Path, str]]]:
+    if len(group) > 1:
+        try:
+            read_image(group[0][0])
+        except ValueError:
+            return [[member] for member in group]
+    return [group]

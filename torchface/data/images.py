@@ -1,25 +1,35 @@
-"""Finding image files, and reading them as upright 8-bit grey tensors."""
+"""Reading image files as upright 8-bit grey tensors."""
 
 import os
 import re
 import struct
-from collections.abc import Iterator
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 import numpy as np
 import torch
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageFile, TiffImagePlugin
+from pillow_heif import register_heif_opener
 from torch import Tensor
 
+register_heif_opener()
+
 PathLike = str | os.PathLike[str]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 MAX_PHOTO_PIXELS = 80_000_000
-"""The largest image. It is refused from its header, before any memory is taken for its pixels."""
+"""The most pixels that are read. A larger image is refused from its header, except that a JPEG is halved."""
 
-_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP")
-_SUFFIXES = re.compile(r"\.(jpe?g|jfif|png|p[bgpn]m|bmp|gif|tiff?|webp|hei[cf]|avif)", re.IGNORECASE)
-_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error)
+_FORMATS = ("JPEG", "PNG", "PPM", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "HEIF")
+_SUFFIXES = re.compile(r"\.(jpe?g|jfif|png|p[bgpn]m|bmp|gif|tiff?|webp|hei[cf]|hif|avif)", re.IGNORECASE)
+_WARNING_FILTERS = threading.Lock()
+_DAMAGE = (OSError, ValueError, SyntaxError, EOFError, TypeError, RuntimeError, struct.error)
+_WHITES = [2**bits - 1 for bits in range(8, 33, 2)]
 _TURNS = dict(
     enumerate(
         ["FLIP_LEFT_RIGHT", "ROTATE_180", "FLIP_TOP_BOTTOM", "TRANSPOSE", "ROTATE_270", "TRANSVERSE", "ROTATE_90"], 2
@@ -28,10 +38,13 @@ _TURNS = dict(
 
 
 def read_image(path: PathLike) -> Tensor:
-    """Read a JPEG, PNG, PGM, BMP, GIF, TIFF or WebP file, whatever its name, as an upright uint8 ``(1, H, W)`` tensor.
+    """Read an image file, whatever its name, as an upright uint8 ``(1, H, W)`` tensor.
+
+    It may be JPEG, PNG, PGM, BMP, GIF, TIFF, WebP, AVIF or HEIC. A JPEG of more than `MAX_PHOTO_PIXELS` is read at
+    half size; see `reduction`.
 
     Raises:
-        ValueError: If the file is damaged, is no such image, or has more than `MAX_PHOTO_PIXELS`. It names the file.
+        ValueError: If the file is damaged, is no such image, or is too large. It names the file.
     """
     with Path(path).open("rb") as file:
         return decode_image(file, path)
@@ -39,43 +52,70 @@ def read_image(path: PathLike) -> Tensor:
 
 def decode_image(file: BinaryIO, name: PathLike) -> Tensor:
     """`read_image` for a file that is open; `name` is for messages."""
-    try:
-        with Image.open(file, formats=_FORMATS) as image:
-            image.draft("L", None)  # a JPEG then decodes its luma alone
-            return from_pil(image)
-    except Image.UnidentifiedImageError as error:
-        raise ValueError(f"cannot read {name}: damaged, or not JPEG, PNG, PGM, BMP, GIF, TIFF or WebP") from error
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise ValueError(f"cannot read {name}: an image may have at most {MAX_PHOTO_PIXELS:,} pixels") from error
-    except _DAMAGE as error:
-        raise ValueError(f"cannot read {name}: {error}") from error
+    image, factor = open_image(file, name, "L")
+    return with_reduction(torch.from_numpy(np.array(image))[None], factor)
+
+
+def open_image(file: BinaryIO, name: PathLike, mode: str) -> tuple[Image.Image, int]:
+    """An upright Pillow image in the mode ``L`` or ``RGB``, and the factor by which it is smaller than the file's."""
+    with _naming(name):
+        image, factor = _open(file), 1
+        if image.format == "JPEG":
+            factor = 2 if image.width * image.height > MAX_PHOTO_PIXELS else 1
+            image.draft(mode, (image.width // factor, image.height // factor))  # for L, it decodes the luma alone
+        _check_header(image)
+        return _plain(_read_deep_colour(file) if _is_deep_colour(image) else image, mode), factor
 
 
 def from_pil(image: Image.Image) -> Tensor:
-    """A Pillow image as an upright uint8 ``(1, H, W)`` tensor. Alpha is dropped; 16 bits and 0..1 floats are scaled."""
-    check_photo_size(image.height, image.width)
-    image = upright(image)
-    if is_deep(image):
-        pixels = torch.from_numpy(np.array(image, dtype=np.float32))
-        white = 1 if image.mode == "F" else 65535
-        if not 0 <= pixels.min() <= pixels.max() <= white:
-            raise ValueError(f"its pixels lie outside 0..{white}; save it with 8 or 16 bits")
-        return pixels.mul_(255 / white).round_().to(torch.uint8)[None]
-    if image.mode == "P":
-        image = image.convert("RGBA")  # straight to grey, a palette with transparency warns
-    return torch.from_numpy(np.array(image if image.mode == "L" else image.convert("L")))[None]
+    """A Pillow image as an upright uint8 ``(1, H, W)`` tensor. Alpha is dropped, and deeper pixels are scaled."""
+    _check_header(image)
+    return torch.from_numpy(np.array(_plain(image, "L")))[None]
 
 
-def upright(image: Image.Image) -> Image.Image:
-    """Undo an EXIF rotation. Pillow's ``exif_transpose`` also rewrites the other tags, and fails on odd ones."""
-    image.load()
-    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return image if turn is None else image.transpose(Image.Transpose[turn])
+def reduction(image: Tensor) -> int:
+    """How many times smaller than its file an image was read. Boxes and eyes refer to the pixels of the file."""
+    return getattr(image, "_reduction", 1)
 
 
-def is_deep(image: Image.Image) -> bool:
-    """Whether an image has more than 8 bits a pixel, which Pillow's conversions would clip."""
-    return image.mode == "F" or image.mode.startswith("I")
+def with_reduction(image: Tensor, factor: int) -> Tensor:
+    """Set what `reduction` gives for this tensor. Tensors computed from it do not inherit that."""
+    if factor != 1:
+        vars(image)["_reduction"] = factor
+    return image
+
+
+def read_all(read: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """``map(read, items)``, except that after a failure the other items are tried too, and one error names all."""
+    errors: list[Exception] = []
+    for item in items:
+        try:
+            result = read(item)
+        except (ValueError, OSError) as error:
+            errors.append(error)
+            continue
+        if not errors:
+            yield result
+    if len(errors) > 1:
+        raise ValueError(f"{len(errors)} images could not be read: {'; '.join(map(str, errors))}")
+    if errors:
+        raise errors[0]
+
+
+def to_8_bits(pixels: np.ndarray) -> np.ndarray:
+    """Scale whole numbers, or floats in 0..1, to uint8.
+
+    Cameras store 10, 12 or 14 bits in 16 without saying so. White is therefore that of the least even depth, from
+    8 bits, that holds the brightest pixel.
+    """
+    darkest, brightest = float(pixels.min()), float(pixels.max())
+    floats = pixels.dtype.kind == "f"
+    whites = [1] if floats and (brightest <= 1 or (pixels != pixels.round()).any()) else _WHITES
+    if not 0 <= darkest <= brightest <= whites[-1]:
+        raise ValueError(f"its pixels run from {darkest:.3g} to {brightest:.3g}; save it with 8 or 16 bits")
+    white = next(white for white in whites if brightest <= white)
+    scaled = np.multiply(pixels, 255 / white, dtype=np.float32)
+    return scaled.round(out=scaled).astype(np.uint8)
 
 
 def check_photo_size(height: int, width: int) -> None:
@@ -92,43 +132,66 @@ def is_image(path: Path) -> bool:
         return True
     with path.open("rb") as file:
         try:
-            Image.open(file, formats=_FORMATS)
-        except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+            _open(file)
+        except Image.DecompressionBombError:
             return True
         except _DAMAGE:
             return False
     return True
 
 
-def find_images(folder: PathLike) -> tuple[list[Path], int]:
-    """The images under a folder in natural order (2 before 10), and a count of what was passed over.
-
-    That is other files, empty folders, whatever is hidden or is a system's own, such as ``__MACOSX``, and the folders
-    that earlier runs and sweeps wrote, whose figures show faces.
-    """
-    if not Path(folder).is_dir():
-        raise FileNotFoundError(f"there is no folder at {folder}")
-    entries = list(_walk(Path(folder), ()))
-    images = [path for path in entries if path is not None]
-    return images, len(entries) - len(images)
-
-
-def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path | None]:
-    """Each image, and None for each thing that is passed over. Links are followed, but not in a circle."""
-    entries = [] if folder.resolve() in above else sorted(folder.iterdir(), key=_natural_order)
-    if not entries:
-        yield None
-    for path in entries:
-        if path.name.startswith(".") or path.name in ("__MACOSX", "@eaDir", "Thumbs.db"):
-            yield None
-        elif not path.is_dir():
-            yield path if is_image(path) else None
-        elif (path / ".hydra").exists() or (path / "multirun.yaml").exists():
-            yield None
-        else:
-            yield from _walk(path, (*above, folder.resolve()))
+@contextmanager
+def _naming(name: PathLike) -> Iterator[None]:
+    """Turn whatever a decoder raises into a `ValueError` that names the file."""
+    try:
+        yield
+    except Image.UnidentifiedImageError as error:
+        formats = "JPEG, PNG, PGM, BMP, GIF, TIFF, WebP, AVIF or HEIC"
+        raise ValueError(f"cannot read {name}: damaged, or not {formats}") from error
+    except Image.DecompressionBombError as error:
+        limits = f"{MAX_PHOTO_PIXELS:,} pixels, and a JPEG {2 * (Image.MAX_IMAGE_PIXELS or 0):,}"
+        raise ValueError(f"cannot read {name}: an image may have at most {limits}") from error
+    except _DAMAGE as error:
+        raise ValueError(f"cannot read {name}: {error}") from error
 
 
-def _natural_order(path: Path) -> tuple[list[str | int], str]:
-    parts = re.split(r"(\d+)", path.name)
-    return [int(part) if index % 2 else part.casefold() for index, part in enumerate(parts)], path.name
+def _open(file: BinaryIO) -> ImageFile.ImageFile:
+    """Read the header, without Pillow's warning about its size: we refuse or reduce such images ourselves."""
+    with _WARNING_FILTERS, warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        return Image.open(file, formats=_FORMATS)
+
+
+def _check_header(image: Image.Image) -> None:
+    """Refuse an image that is too large, or a raw file: a TIFF whose first image is only a preview."""
+    check_photo_size(image.height, image.width)
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        tags = image.tag_v2
+        if tags.get(ExifTags.Base.NewSubfileType, 0) & 1 or ExifTags.Base.DNGVersion in tags:
+            raise ValueError("raw files, and other TIFFs that begin with a preview, are unsupported; export it as JPEG")
+
+
+def _is_deep_colour(image: ImageFile.ImageFile) -> bool:
+    return image.mode in ("RGB", "RGBA") and any(re.search(";16[BLN]", str(tile.args)) for tile in image.tile)
+
+
+def _read_deep_colour(file: BinaryIO) -> Image.Image:
+    """Read 16-bit colour with OpenCV. Pillow keeps only the upper byte, which leaves 10-bit data four levels."""
+    import cv2
+
+    file.seek(0)
+    pixels = cv2.imdecode(np.frombuffer(file.read(), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+    if pixels is None:
+        raise ValueError("its pixels are damaged")
+    return Image.fromarray(to_8_bits(pixels[..., ::-1]))
+
+
+def _plain(image: Image.Image, mode: str) -> Image.Image:
+    """Undo an EXIF rotation, and convert. Pillow's ``exif_transpose`` also rewrites the tags, and fails on odd ones."""
+    image.load()
+    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    if image.mode == "F" or image.mode.startswith("I"):  # Pillow's conversions would clip these
+        image = Image.fromarray(to_8_bits(np.asarray(image)))
+    if image.mode == "P":
+        image = image.convert("RGBA")  # converted directly, a palette with transparency warns
+    image = image if image.mode == mode else image.convert(mode)
+    return image if turn is None else image.transpose(Image.Transpose[turn])
