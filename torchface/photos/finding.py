@@ -1,16 +1,19 @@
 """From a caller's photos to faces in a template."""
 
 import logging
-import os
+from collections.abc import Iterator
 from itertools import compress
 
 import torch
 from torch import Tensor
+from torch.utils.data import Dataset
 
-from torchface.checks import Label, Labels, check_labels
+from torchface.checks import Label, Labels
 from torchface.data import FaceDataset
+from torchface.data.images import reduction
 from torchface.photos.detection import Detector, detect
-from torchface.photos.inputs import Photos, each_photo, in_batches, read_photo
+from torchface.photos.inputs import Photos, in_batches
+from torchface.photos.labelled import read_labelled
 from torchface.photos.match import Box
 from torchface.photos.registration import Faces, detection_notes, register_faces, with_eyes
 from torchface.photos.template import Template
@@ -20,40 +23,48 @@ _log = logging.getLogger(__name__)
 
 def find_faces(photos: list[Tensor], template: Template, detector: Detector | None) -> tuple[list[list[Box]], Tensor]:
     """Each photo's boxes, the largest first, and all their faces in the template."""
-    frames = [(0, 0, photo.shape[2], photo.shape[1]) for photo in photos]
+    factors = list(map(reduction, photos))
+    frames = [(0, 0, photo.shape[2] * k, photo.shape[1] * k) for photo, k in zip(photos, factors, strict=True)]
     if detector is None:
         return [[frame] for frame in frames], template(photos)
     found = detect(detector, photos)
-    boxes = [_within(each.boxes, frame) for each, frame in zip(found, frames, strict=True)]
+    boxes = [_within(each.boxes * k, frame) for each, k, frame in zip(found, factors, frames, strict=True)]
     sources = [photo for photo, each in zip(photos, found, strict=True) for _ in each.boxes]
-    return boxes, template(sources, torch.cat([each.eyes for each in found]))
+    return boxes, template(sources, torch.cat([each.eyes for each in found]), torch.cat([each.turns for each in found]))
 
 
 def gallery_faces(
-    photos: Photos | FaceDataset, labels: Labels | Label | None, template: Template, detector: Detector | None
+    photos: Photos | Dataset, labels: Labels | Label | None, template: Template, detector: Detector | None
 ) -> tuple[Faces, list[str]]:
-    """The largest face of each photo that has one, and for each face the photo's path or its place in the list."""
-    if isinstance(photos, FaceDataset) != (labels is None):
-        raise ValueError("give photos and their labels, or a data set alone")
-    if isinstance(photos, FaceDataset):
+    """The largest face of each photo that has one, and for each face the photo's path or its place in the list.
+
+    Without `labels`, `photos` is a torch data set or loader of (image, label). If it has `classes`, as torchvision's
+    ``ImageFolder`` does, those names are the labels.
+    """
+    if isinstance(photos, FaceDataset) and labels is None:
         dataset = photos if detector is None else with_eyes(photos, detector)
         for note in dataset.notes:
             _log.warning(note)
         return register_faces(dataset, template), list(map(str, dataset.paths))
-    assert labels is not None
-    given = list(each_photo(photos))
-    names = check_labels(labels, len(given))
+    names: list[Label] = []
+    titles: list[str] = []
+
+    def images() -> Iterator[Tensor]:
+        for photo, name, title in read_labelled(photos, labels):
+            names.append(name)
+            titles.append(title)
+            yield photo
+
     counts: list[int] = []
     largest = []
-    for batch in in_batches(map(read_photo, given)):
+    for batch in in_batches(images()):
         boxes, found = find_faces(batch, template, detector)
         counts += map(len, boxes)
         largest += [part[:1].clone() for part in found.split(list(map(len, boxes)))]
-    titles = [str(photo) if isinstance(photo, str | os.PathLike) else f"photo {i}" for i, photo in enumerate(given)]
     for note in detection_notes(titles, names, counts):
         _log.warning(note)
     if not any(counts):
-        raise ValueError(f"found no face in any of the {len(given)} photos")
+        raise ValueError(f"found no face in any of the {len(counts)} photos")
     return Faces(torch.cat(largest), list(compress(names, counts)), None), list(compress(titles, counts))
 
 

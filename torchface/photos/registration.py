@@ -9,11 +9,14 @@ from torch import Tensor
 
 from torchface.checks import Label, sort_people
 from torchface.data import FaceDataset
-from torchface.functional.geometry import eye_distance
+from torchface.data.images import reduction
+from torchface.functional.geometry import eye_distance, rescale_points
 from torchface.functional.progress import progress
 from torchface.photos.detection import Detector, detect
 from torchface.photos.inputs import in_batches
+from torchface.photos.locator import packaged_locator
 from torchface.photos.template import Template
+from torchface.photos.turns import order_eyes, turns_of
 
 MAX_FACE_BYTES = 4 * 2**30
 """The most memory that the registered faces of one data set may take."""
@@ -42,12 +45,17 @@ def with_eyes(dataset: FaceDataset, detector: Detector | None) -> FaceDataset:
         return dataset
     if detector is None:
         raise ValueError("the eyes are not known; give an eye file or a detector, or use whole frames (template=frame)")
-    found = [faces.eyes for _, photos in _read(dataset, "finding faces") for faces in detect(detector, photos)]
-    if not any(map(len, found)):
+    found = [
+        (rescale_points(faces.eyes, reduction(photo)), faces.turns)
+        for _, photos in _read(dataset, "finding faces")
+        for photo, faces in zip(photos, detect(detector, photos), strict=True)
+    ]
+    counts = [len(eyes) for eyes, _ in found]
+    if not any(counts):
         raise ValueError(f"found no face in any of the {len(dataset)} images in {dataset.root}")
-    located = dataset.subset([index for index, eyes in enumerate(found) if len(eyes)])
-    located.eyes = torch.stack([eyes[0] for eyes in found if len(eyes)])
-    located.notes += detection_notes(dataset.paths, dataset.labels, list(map(len, found)))
+    located = dataset.subset([index for index, count in enumerate(counts) if count])
+    located.eyes, located.turns = (torch.cat([part[:1] for part in parts]) for parts in zip(*found, strict=True))
+    located.notes += detection_notes(dataset.paths, dataset.labels, counts)
     return located
 
 
@@ -94,22 +102,49 @@ def register_faces(
         eyes = eyes + offsets.to(eyes) * eye_distance(eyes)[:, None, None]
     faces = torch.empty(len(dataset), 1, *template.size, device="cpu")
     sizes = torch.empty(len(dataset), 2, device="cpu")
+    turns = torch.zeros(len(dataset), dtype=torch.long, device="cpu") if dataset.turns is None else dataset.turns
     for rows, photos in _read(dataset, "reading faces"):
-        sizes[rows] = sizes.new_tensor([photo.shape[1:] for photo in photos])
-        if eyes is not None:
-            _check_inside(dataset, rows, sizes[rows])
-        faces[rows] = template(photos, None if eyes is None else eyes[rows])
-    landmarks = None if dataset.landmarks is None else template.project(dataset.landmarks, eyes, sizes)
+        factors = sizes.new_tensor(list(map(reduction, photos)))[:, None]
+        sizes[rows] = sizes.new_tensor([photo.shape[1:] for photo in photos]) * factors
+        if eyes is None or dataset.eyes is None:
+            faces[rows] = template(photos)
+            continue
+        _check_inside(dataset, rows, sizes[rows])
+        if dataset.turns is None:
+            turns[rows] = _marked_turns(photos, _as_read(dataset.eyes[rows], factors))
+        faces[rows] = template(photos, _as_read(eyes[rows], factors), turns[rows])
+    landmarks = None if dataset.landmarks is None else template.project(dataset.landmarks, eyes, sizes, turns)
     return Faces(faces, list(dataset.labels), landmarks)
 
 
 def _read(dataset: FaceDataset, label: str) -> Iterator[tuple[slice, list[Tensor]]]:
     start = 0
     with progress(label, len(dataset)) as advance:
-        for photos in in_batches(map(dataset.image, range(len(dataset)))):
+        for photos in in_batches(dataset.images()):
             yield slice(start, start + len(photos)), photos
             start += len(photos)
             advance(len(photos))
+
+
+def _as_read(eyes: Tensor, factors: Tensor) -> Tensor:
+    """Where eyes in the pixels of their files lie in images that were read smaller by ``(N, 1)`` factors."""
+    return eyes.where(factors[..., None] == 1, rescale_points(eyes, 1 / factors[..., None]))
+
+
+def _marked_turns(photos: list[Tensor], eyes: Tensor) -> Tensor:
+    """The turns of faces whose eyes were marked in either order.
+
+    Eyes side by side belong to an upright face. One above the other, they fit two, and the locator chooses.
+    """
+    eyes = order_eyes(eyes.float())
+    turns = turns_of(eyes)
+    if rows := turns.nonzero().flatten().tolist():
+        both = torch.cat([eyes[rows], eyes[rows].flip(1)])
+        given, opposite = (
+            packaged_locator(eyes.device).refine([photos[row] for row in rows] * 2, both).evidence.chunk(2)
+        )
+        turns[rows] = (turns[rows] + 2 * (opposite > given.clamp(min=0))) % 4
+    return turns
 
 
 def _check_inside(dataset: FaceDataset, rows: slice, sizes: Tensor) -> None:
