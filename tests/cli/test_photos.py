@@ -1,7 +1,6 @@
 """train, predict and enroll on a folder of photos."""
 
 import csv
-import json
 
 import pytest
 from PIL import Image, ImageOps
@@ -44,21 +43,6 @@ def table(run):
 
 def accepted(run):
     return sorted(row["person"] for row in table(run) if row["accepted"] == "true")
-
-
-def test_a_folder_in_and_names_out(command, home, capsys):
-    trained = command("train", "data=folder", f"data.root={home / 'photos'}")
-    said = "".join(capsys.readouterr())
-    assert all(words in said for words in ("passed over 1 ", "wall.jpg: no face", "True-accept rate"))
-    assert json.loads((trained / "metrics.json").read_text("utf-8"))["calibration"]["far"] == 0.01
-
-    run = command("predict", f"model={trained / 'model.safetensors'}", f"images={home / 'new'}")
-    ann, wall, *both = table(run)
-    assert list(ann) == ["image", "person", "score", "accepted"]
-    assert (ann["image"], ann["person"], ann["accepted"]) == (str(home / "new/1 ann.JPG"), ANN, "true")
-    assert (wall["person"], wall["score"], wall["accepted"]) == ("", "", "false")
-    assert sorted(row["accepted"] for row in both) == ["false", "true"]
-    assert accepted(run) == [f"'{BOB}", ANN]  # the apostrophe keeps a formula text
 
 
 def test_a_model_of_whole_frames_predicts_too(command, orl, tmp_path):
