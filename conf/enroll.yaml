@@ -8,6 +8,7 @@ person: null
 eyes: null
 remove: []
 far: null
+threshold: null
 device: auto
 
 hydra:
@@ -24,4 +25,5 @@ hydra:
         eyes=CSV         eye centres for the photos, in place of the detector
         remove=[NAMES]   people to take out, before any are added
         far=0.01         another share of strangers' photos that may be accepted than the model's own
+        threshold=SCORE  store your own threshold, in place of the calibrated one; far= undoes that
         device=auto      or cpu, cuda, cuda:N, mps

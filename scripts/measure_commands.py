@@ -70,7 +70,8 @@ def write_photos(folder: Path, case: Case) -> None:
 
 def time_method(folder: str, name: str) -> list[str]:
     """The cells of one row: the seconds of each command, and the most memory that any took."""
-    options = (f"method={name}", "data=folder", "data.root=photos", "template=frame")
+    options: tuple[str, ...] = (f"method={name}", "data=folder", "data.root=photos", "template=frame")
+    options += ("method.weights=untrained",) * (name == "embedding")
     model = f"model={name}/model.safetensors"
     commands = [
         (TRAIN, *options, f"hydra.run.dir={name}"),

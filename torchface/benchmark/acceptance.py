@@ -1,6 +1,6 @@
 """How often identifiers accept strangers and true photos: over a grid of small galleries, and with shared traits."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 from typing import NamedTuple
 
@@ -79,16 +79,13 @@ def grid(method: Method, people: Sequence[Person], draws: int) -> Iterator[tuple
             yield shape, _summarize(outcomes, ample=len(counts) >= 5 and min(counts) >= 5)
 
 
-def shared_traits(
-    method: Method, people: Sequence[Person], traits: Mapping[str, Trait], photos: int, draws: int
-) -> Iterator[tuple[str, float]]:
-    """For each trait, the share of strangers with it who are accepted, if `photos` of one enrolled person have it."""
-    for name, trait in traits.items():
-        shares = []
-        for trial in _trait_trials(people, draws):
-            gallery = torch.cat([with_trait(trial.gallery[:photos], trait), trial.gallery[photos:]])
-            shares.append(_accepted(method, trial, gallery, with_trait(trial.strangers, trait, seed=1)))
-        yield name, fmean(shares)
+def shared_trait(method: Method, people: Sequence[Person], trait: Trait, photos: int, draws: int) -> float:
+    """The share of strangers with a trait who are accepted, if `photos` of one enrolled person's six have it."""
+    shares = []
+    for trial in _trait_trials(people, draws):
+        gallery = torch.cat([with_trait(trial.gallery[:photos], trait), trial.gallery[photos:]])
+        shares.append(_accepted(method, trial, gallery, with_trait(trial.strangers[::2], trait, seed=1)))
+    return fmean(shares)
 
 
 def shared_camera(method: Method, people: Sequence[Person], visitors: Sequence[Person], draws: int) -> float:

@@ -23,7 +23,7 @@ def enroll(config: DictConfig) -> None:
     from torchface.functional.progress import show_progress
 
     leaving = [unicodedata.normalize("NFC", name) for name in as_list(config.remove)]
-    if config.images is None and not leaving and config.far is None:
+    if config.images is None and not leaving and config.far is None and config.threshold is None:
         raise ValueError("nothing to do; give images=DIR to add people, or remove=[NAME]")
     if config.person is not None:
         check_labels(config.person, 1)
@@ -39,7 +39,7 @@ def enroll(config: DictConfig) -> None:
         if leaving:
             identifier.remove([labels.get(name, name) for name in leaving])
             changes.append(f"removed {', '.join(leaving)}")
-        if photos is None and not leaving:
+        if photos is None and not leaving and config.far is not None:
             identifier.calibrate()
         if photos is not None:
             # The folder named 7 adds to the person whose label is the number 7.
@@ -52,4 +52,4 @@ def enroll(config: DictConfig) -> None:
         identifier.save(drafts / MODEL)
     for change in changes:
         print(change)
-    print(f"{identifier.calibration.summary()}\nwrote {saved}")
+    print(f"{identifier.summary()}\nwrote {saved}")

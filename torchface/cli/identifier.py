@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def load_identifier(config: DictConfig) -> "FaceIdentifier":
-    """The model that `config.model` names, on `config.device`, with `config.far` if that is set."""
+    """The model that `config.model` names, on `config.device`, with `config.far` or `config.threshold` if set."""
     identifier = torchface.load(Path(str(config.model)).expanduser())
     if not isinstance(identifier, torchface.FaceIdentifier):
         raise ValueError(
@@ -21,7 +21,9 @@ def load_identifier(config: DictConfig) -> "FaceIdentifier":
             "save it inside a torchface.FaceIdentifier, as train does"
         )
     if config.far is not None:
-        identifier.far = config.far
+        identifier.far, identifier.threshold = config.far, None
+    if config.threshold is not None:
+        identifier.threshold = config.threshold
     return identifier.to(choose_device(config.device))
 
 

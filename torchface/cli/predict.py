@@ -28,7 +28,7 @@ _NO_FACE = "no face"
 
 def main() -> None:
     """Run the command."""
-    run("predict", predict, text=("model", "images"))
+    run("predict", predict, text=("model", "images"), single=("model",))
 
 
 def predict(config: DictConfig) -> None:
@@ -39,8 +39,7 @@ def predict(config: DictConfig) -> None:
         check_flag(option, config[option])
     paths = _find_photos(as_list(config.images))
     identifier = _configure(load_identifier(config), config)
-    if config.threshold is None:
-        _log.info(identifier.calibration.summary())
+    _log.info(identifier.summary())
     unread: list[str] = []
     undrawn: list[str] = []
     tally: Counter[str] = Counter()
@@ -82,7 +81,7 @@ def _configure(identifier: "FaceIdentifier", config: DictConfig) -> "FaceIdentif
     from torchface.photos.search import SearchingDetector
 
     if not config.check_quality:
-        identifier.check_quality = False  # type: ignore[assignment, unused-ignore]
+        identifier.check_quality = False
     if config.search_size is not None:
         if not isinstance(detector := identifier.detector, SearchingDetector):
             raise ValueError(f"search_size needs a detector, and {config.model} takes each whole photo for one face")
@@ -133,7 +132,7 @@ def _identify(
             yield photo
 
     with show_progress(), progress("photos", len(paths)) as advance:
-        for matches, faces in identifier.inspect(photos(), config.top_k, config.threshold):
+        for matches, faces in identifier.inspect(photos(), config.top_k):
             yield waiting.popleft(), matches, faces
             advance(1)
 
@@ -158,5 +157,4 @@ def _save_pictures(photo: Path, matches: list["Match"], faces: "Tensor", name: s
             continue
         path.parent.mkdir(0o700, exist_ok=True)
         with replacing(path) as draft:
-            draft.touch(0o600)
             picture.save(draft, "JPEG", quality=90)

@@ -48,7 +48,7 @@ class Folder(FaceDataset):
         images, others = ([root], 0) if single else find_images(root)
         if others:
             self.notes.append(f"passed over {others} hidden files, other files and empty folders")
-        people = dict.fromkeys(images, person) if person else self._people(images)
+        people = dict.fromkeys(images, person) if person is not None else self._people(images)
         self._take([(path, unicodedata.normalize("NFC", name)) for path, name in people.items()], _LAYOUT)
         if eyes is not None:
             self.eyes = eyes_of(self.names, Path(eyes).expanduser())

@@ -101,6 +101,12 @@ class RobustFaces(Recognizer):
         self.register_fitted("projection", "weights")
         self.register_buffer("blocks", torch.empty(0), persistent=False)  # larger than the features that give them
 
+    def similarities(self, features: Tensor) -> Tensor:
+        """``(B, N)`` similarities of extracted features to the gallery's images. Times `weights`, they are scores."""
+        self._require_fit()
+        with full_precision(self.device):
+            return self._similarities(features[None], self.projection, self.blocks)[0]
+
     def band_matcher(self) -> Callable[[Tensor], Tensor]:
         """A function from extracted features to their ``(B, N, 5)`` similarities to the gallery's images, by band.
 

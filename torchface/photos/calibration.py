@@ -16,7 +16,7 @@ from torchface.methods import Recognizer
 from torchface.photos.cohort import Cohort
 from torchface.photos.holdout import distinct_photos, hold_out_photos, joined
 from torchface.photos.impostors import score_impostors
-from torchface.photos.misfiles import misfiled_pairs, photos_to_check
+from torchface.photos.misfiles import misfiled_pairs, photos_to_check, without_misfiles
 from torchface.photos.tail import equal_shares
 from torchface.photos.template import Template
 from torchface.settings import check_number
@@ -51,10 +51,10 @@ class Calibration(NamedTuple):
         images: The images in the gallery.
         threshold: The least score that is accepted. None rejects everyone.
         true_accept_rate: The share of a person's held-out photos that were named and accepted, averaged over everyone.
-            Those in `untested` count as never accepted. It is None if that is everyone.
+            Those in `untested` count as never accepted. It is None if they are the majority.
         strangers: How many people were scored as strangers. Each is one sample.
         untested: The people who have no photo to hold out, since near-duplicates count as one.
-        suspects: The photos to check. Scores between people who score like one do not raise the threshold.
+        suspects: The photos that may be under the wrong name.
     """
 
     far: float
@@ -89,7 +89,8 @@ class Calibration(NamedTuple):
 
     def _rate_sentence(self) -> str:
         if self.true_accept_rate is None:
-            return "True-accept rate: unknown, since nobody has two distinct photos."
+            few = f", since {len(self.untested)} of {_people(self.people)} have only one distinct photo"
+            return f"True-accept rate: unknown{few * bool(self.untested)}."
         if not self.untested:
             return f"True-accept rate: about {self.true_accept_rate:.0%}."
         return (
@@ -129,14 +130,14 @@ def calibrate(
     right = own.columns == owners[own.rows]
 
     misfiled = misfiled_pairs(impostors, own, owners)
-    sound = impostors.only(~misfiled)
+    sound = without_misfiles(impostors, misfiled, own, owners)
     level = sound.bound(far)
     threshold = max(least, impostors.scale.score(level)) if level < math.inf else math.inf
     if len(sound.levels) == 0:  # a cohort from another camera may score far below real strangers
-        threshold = max(threshold, float(own.scores[right].median())) if right.any() else math.inf
+        threshold = max(threshold, float(own.scores[right].quantile(0.75))) if right.any() else math.inf
 
     accepted = (own.scores >= threshold) & own.supported
-    suspects = photos_to_check(impostors.only(misfiled), own.only(accepted & ~right), owners)
+    suspects = photos_to_check(impostors, misfiled, own, owners)
     untested = (owners[rows].bincount() < 2).nonzero()[:, 0].tolist()
     names, people = photos or [""] * len(owners), model.people
     return Calibration(
@@ -152,7 +153,7 @@ def calibrate(
 
 
 def _true_accept_rate(hits: Tensor, owners: Tensor, testable: float) -> float | None:
-    return float((hits * equal_shares(owners)).sum()) * testable if len(hits) else None
+    return float((hits * equal_shares(owners)).sum()) * testable if len(hits) and testable >= 0.5 else None
 
 
 def _people(count: int) -> str:

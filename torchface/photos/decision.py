@@ -13,7 +13,7 @@ from torchface.methods.robust import RobustFaces
 from torchface.photos.cohort import Cohort
 from torchface.photos.match import Reason
 from torchface.photos.quality import is_blank, is_blurred
-from torchface.photos.regions import LEAST_SUPPORT, RegionCheck
+from torchface.photos.regions import RegionCheck, match_and_check
 
 Candidate = tuple[Label, float, Reason]
 
@@ -37,7 +37,7 @@ class Judge:
 
     Args:
         model: A fitted method.
-        cohort: Stands in for other people in the region check of a gallery of one.
+        cohort: For a gallery of one person, the other people whom the region check needs.
     """
 
     def __init__(self, model: Recognizer, cohort: Cohort | None) -> None:
@@ -51,8 +51,8 @@ class Judge:
     def decide(self, faces: Tensor, top_k: int, rules: Rules) -> list[list[Candidate]]:
         """The `top_k` best candidates for each of ``(B, 1, H, W)`` faces, with their scores and the reasons."""
         threshold, own, quality = rules
-        features = self.model.extract(faces)
-        table = self.model.match(features)
+        regions = None if own else self._regions
+        table, supported = match_and_check(self.model, regions, self.model.extract(faces), threshold)
         scores, columns = table.cpu().topk(min(top_k, len(self.model.people)))
         reached = scores[:, 0].double() >= threshold
         failures = {
@@ -60,7 +60,7 @@ class Judge:
             Reason.BLURRED: is_blurred(faces) & (quality and not own),
             Reason.NO_THRESHOLD: torch.full_like(reached, threshold == torch.inf),
             Reason.LOW_SCORE: ~reached,
-            Reason.PARTIAL: self._partial(features, table, reached & (not own)),
+            Reason.PARTIAL: ~supported,
             Reason.ACCEPTED: reached,
         }
         reasons = list(failures)
@@ -73,26 +73,10 @@ class Judge:
             for ranked, ranked_scores, first in zip(columns.tolist(), scores.tolist(), firsts.tolist(), strict=True)
         ]
 
-    def _partial(self, features: Tensor, table: Tensor, wanted: Tensor) -> Tensor:
-        """Which of the `wanted` faces fail the region check. The others are not matched again."""
-        failed = torch.zeros_like(wanted)
-        if wanted.any() and self._regions is not None:
-            rows = wanted.to(table.device)
-            features, table = features[rows], table[rows]
-            columns = table.argmax(1)
-            if self._contrasted is not self.model:
-                table = self._contrasted.match(features)
-            failed[wanted] = self._regions.support(features, table, columns).cpu() < LEAST_SUPPORT
-        return failed
-
-    @cached_property
-    def _contrasted(self) -> Recognizer:
-        """The model, with the cohort enrolled if one person would have nobody to be told from."""
-        if len(self.model.people) > 1 or self._cohort is None or not isinstance(self.model, RobustFaces):
-            return self.model
-        names = [f"{self.model.people[0]} {owner}" for owner in self._cohort.owners.tolist()]  # none is the person's
-        return copy.copy(self.model).enroll(self._cohort.faces, names)
-
     @cached_property
     def _regions(self) -> RegionCheck | None:
-        return RegionCheck.of(self._contrasted)
+        model = self.model
+        if self._cohort is not None and isinstance(model, RobustFaces):
+            names = [f"{model.people[0]} {owner}" for owner in self._cohort.owners.tolist()]  # none is the person's
+            model = copy.copy(model).enroll(self._cohort.faces, names)
+        return RegionCheck.of(model)

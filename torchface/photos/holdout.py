@@ -12,7 +12,7 @@ from torch import Tensor
 
 from torchface.functional.gallery import people_in_chunks, spread_over_people
 from torchface.methods import Recognizer
-from torchface.photos.regions import LEAST_SUPPORT, RegionCheck
+from torchface.photos.regions import RegionCheck, match_and_check
 
 _log = logging.getLogger(__name__)
 
@@ -115,13 +115,9 @@ def _refits(
 
 
 def _score(model: Recognizer, rest: Recognizer, rows: Tensor, cohort: Tensor, regions: RegionCheck | None) -> Fold:
-    features = model.features[rows.to(model.device)]
-    table = rest.match(torch.cat([features, cohort]))
-    scores, columns = table.max(1)
-    columns, supported = columns[: len(rows)], torch.ones(len(rows), dtype=torch.bool, device="cpu")
-    if regions is not None:
-        supported = regions.support(features, table, columns).cpu() >= LEAST_SUPPORT
+    table, supported = match_and_check(rest, regions, torch.cat([model.features[rows.to(model.device)], cohort]))
+    scores, columns = table.cpu().max(1)
     column_of = {person: column for column, person in enumerate(model.people)}
-    named = torch.tensor([column_of[person] for person in rest.people], device="cpu")[columns.cpu()]
-    own, others = scores.cpu().double().split([len(rows), len(cohort)])
-    return Fold(rows, named, own, supported, others)
+    named = torch.tensor([column_of[person] for person in rest.people], device="cpu")[columns[: len(rows)]]
+    own, others = scores.double().split([len(rows), len(cohort)])
+    return Fold(rows, named, own, supported[: len(rows)].cpu(), others)

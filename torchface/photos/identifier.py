@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor
+from torch.utils.data import Dataset
 
 from torchface.checks import Label, Labels
 from torchface.data import FaceDataset
@@ -32,8 +33,9 @@ from torchface.settings import check_count, check_flag, check_number
 class FaceIdentifier(Persistent):
     """Finds the faces in photos, names the people that it knows, and rejects strangers.
 
-    A photo is a path, a Pillow image, or a ``(1 or 3, H, W)`` tensor of uint8 or of floats in 0..1. The gallery may be
-    changed while photos are being identified, also from another thread: each answer is that of one gallery.
+    A photo is a path, bytes, an open file, a Pillow image, an ``(H, W)`` or RGB ``(H, W, 3)`` array, or a
+    ``(1 or 3, H, W)`` tensor; floats lie in 0..1. The gallery may be changed while photos are being identified, also
+    from another thread: each answer is that of one gallery.
 
     Args:
         recognizer: Any method, fitted on faces in `template` or not yet fitted. By default, `RobustFaces`.
@@ -107,6 +109,11 @@ class FaceIdentifier(Persistent):
     def threshold(self, threshold: float | None) -> None:
         self._threshold = _check_threshold(threshold)
 
+    def summary(self) -> str:
+        """One line on the threshold that is in use."""
+        own = self._threshold
+        return self.calibration.summary() if own is None else f"Threshold {own:.4g}: your own, which decides alone."
+
     def calibrate(self, photos: Sequence[object] | None = None) -> Calibration:
         """Set the threshold from the stored features, by holding people out. `fit`, `enroll` and `remove` do this.
 
@@ -118,8 +125,8 @@ class FaceIdentifier(Persistent):
                 raise ValueError(f"got {len(photos)} photos for a gallery of {len(self.recognizer.owners)} images")
             return self._changed(self._photos() if photos is None else _short_names(photos))
 
-    def fit(self, photos: Photos | FaceDataset, labels: Labels | Label | None = None) -> Self:
-        """Learn from a data set, or from photos and their labels, forgetting any earlier fit.
+    def fit(self, photos: Photos | Dataset, labels: Labels | Label | None = None) -> Self:
+        """Learn from a torch data set, or from photos and their labels, forgetting any earlier fit.
 
         The largest face of each photo is used. A photo with none is left out, with a warning in the log.
         """
@@ -131,7 +138,7 @@ class FaceIdentifier(Persistent):
             self._changed(_short_names(sources))
         return self
 
-    def enroll(self, photos: Photos | FaceDataset, labels: Labels | Label | None = None) -> Self:
+    def enroll(self, photos: Photos | Dataset, labels: Labels | Label | None = None) -> Self:
         """Add people, or more photos of known ones, given as for `fit`. One label may stand for all the photos."""
         faces, sources = gallery_faces(photos, labels, self.template, self.detector)
         with self._live.lock:
@@ -177,7 +184,7 @@ class FaceIdentifier(Persistent):
         """`stream`, with each photo's ``(K, 1, height, width)`` faces as the recogniser saw them."""
         top_k, threshold = check_count("top_k", top_k), _check_threshold(threshold)
         self._judge(threshold)  # an identifier that is not fitted says so even of no photos
-        for batch in in_batches(map(read_photo, each_photo(photos)), check_count("batch_size", batch_size)):
+        for batch in in_batches(each_photo(photos), check_count("batch_size", batch_size)):
             boxes, faces = find_faces(batch, self.template, self.detector)
             used, start = None, 0
             for photo_boxes in boxes:

@@ -8,12 +8,14 @@ from torchface.photos.impostors import Impostors
 
 _MOST_PAIRS = 32
 
+_RELIABLE = 0.9
+
 _FALSE_ALARMS = 0.25
 """A score is an outlier if a sound gallery would have fewer than this many that are as high."""
 
 
 def misfiled_pairs(impostors: Impostors, own: Fold, owners: Tensor) -> Tensor:
-    """Mask the impostor scores between people whose best score is an outlier, and as high as a true match's.
+    """Mask the impostor scores between people whose best score is an outlier.
 
     Each of the highest pairs is tested against the scores that are left without it and those above it. The last that
     fails takes those above with it, so that two misfiles cannot hide each other (Rosner's test). Two people whose
@@ -21,16 +23,14 @@ def misfiled_pairs(impostors: Impostors, own: Fold, owners: Tensor) -> Tensor:
 
     Args:
         impostors: The held-out people's scores.
-        own: The held-out photos. A true match is at the lower quartile of the right ones, or above.
+        own: The held-out photos.
         owners: The person of each row of the gallery.
     """
-    genuine = impostors.scale.level(own.scores[own.columns == owners[own.rows]])
-    least = float(genuine.quantile(0.25)) if len(genuine) else -torch.inf
     pairs = _pair_numbers(impostors.owners, impostors.columns)
     unproven = impostors.owners[~torch.isin(impostors.rows, own.rows)]
     open_to_doubt = torch.isin(impostors.owners, unproven) | torch.isin(impostors.columns, unproven)
     open_to_doubt |= torch.isin(pairs, _pair_numbers(owners[own.rows], own.columns))
-    levels = impostors.levels.where(open_to_doubt & (impostors.levels >= least), -torch.inf)
+    levels = impostors.levels.where(open_to_doubt, -torch.inf)
 
     misfiled = tested = torch.zeros_like(open_to_doubt)
     for _ in range(min(_MOST_PAIRS, len(impostors.owners.unique()) - 1)):
@@ -43,19 +43,31 @@ def misfiled_pairs(impostors: Impostors, own: Fold, owners: Tensor) -> Tensor:
     return misfiled
 
 
-def photos_to_check(misfiled: Impostors, mistaken: Fold, owners: Tensor) -> list[tuple[int, int]]:
+def without_misfiles(impostors: Impostors, misfiled: Tensor, own: Fold, owners: Tensor) -> Impostors:
+    """Leave the `misfiled` scores out, if others remain and the method names the other people's photos reliably.
+
+    A method that often errs gives such scores to different people too, and the threshold must allow for them.
+    """
+    people = torch.cat([impostors.owners[misfiled], impostors.columns[misfiled]])
+    others = own.only(~torch.isin(owners[own.rows], people))
+    reliable = (others.columns == owners[others.rows]).sum() >= _RELIABLE * len(others.rows)
+    return impostors.only(~misfiled) if reliable and not misfiled.all() else impostors
+
+
+def photos_to_check(impostors: Impostors, misfiled: Tensor, own: Fold, owners: Tensor) -> list[tuple[int, int]]:
     """The photos that may be under the wrong name, as (row, column of the person whom it matches), the surest first.
 
-    Args:
-        misfiled: The scores between misfiled pairs.
-        mistaken: Held-out photos that were accepted as someone else.
-        owners: The person of each row of the gallery.
+    They are the held-out photos that were taken for someone else with an outlying score. A `misfiled` pair that has no
+    such photo gives that of its best score.
     """
+    mistaken = own.only(own.columns != owners[own.rows])
+    fence = impostors.only(~misfiled).bound(_FALSE_ALARMS / max(len(mistaken.rows), 1))
+    mistaken, left_out = mistaken.only(impostors.scale.level(mistaken.scores) > fence), impostors.only(misfiled)
     order = mistaken.scores.argsort(descending=True)
     photos = list(zip(mistaken.rows[order].tolist(), mistaken.columns[order].tolist(), strict=True))
     explained = {frozenset((int(owners[row]), column)) for row, column in photos}
-    for index in misfiled.levels.argsort(descending=True).tolist():  # for any other pair, the photo of its best score
-        row, owner, column = (int(field[index]) for field in (misfiled.rows, misfiled.owners, misfiled.columns))
+    for index in left_out.levels.argsort(descending=True).tolist():
+        row, owner, column = (int(field[index]) for field in (left_out.rows, left_out.owners, left_out.columns))
         if (pair := frozenset((owner, column))) not in explained:
             explained.add(pair)
             photos.append((row, column))

@@ -1,14 +1,15 @@
 """The quality check: faces that show too little to be anyone's, whatever they score."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from torchface.functional.lighting import blur
 
 _LEAST_RANGE = 4 / 255
 
-_LEAST_DETAIL = 0.48
-"""Of fine detail, as a share of coarse detail. Sharp development faces have 0.56 or more."""
+_LEAST_DETAIL = 0.41
+"""Of fine detail, as a share of coarse detail. Sharp development faces have 0.53 or more."""
 
 
 def is_blank(faces: Tensor) -> Tensor:
@@ -18,6 +19,7 @@ def is_blank(faces: Tensor) -> Tensor:
 
 def is_blurred(faces: Tensor) -> Tensor:
     """Whether each face is far out of focus. Such faces score well against one another, whoever they are."""
-    unit = max(1, faces.shape[-1] / 64)
-    fine, coarse = torch.stack([blur(faces, unit * sigma) for sigma in (1, 2, 4)]).diff(dim=0).flatten(2).norm(dim=2)
+    unit, edge = max(1, faces.shape[-1] / 64), min(faces.shape[-2:]) // 16  # the filters are one-sided at the edge
+    smoothed = F.pad(torch.stack([blur(faces, unit * sigma) for sigma in (0.7, 1.4, 2.8)]), (-edge,) * 4)
+    fine, coarse = smoothed.diff(dim=0).flatten(2).norm(dim=2)
     return fine < _LEAST_DETAIL * coarse

@@ -3,10 +3,10 @@
 import math
 
 import torch
-from PIL import Image, ImageColor, ImageDraw, ImageFont
+from PIL import Image, ImageColor, ImageDraw
 from torch import Tensor
 
-from torchface.fonts import load_font
+from torchface.fonts import load_font, shorten
 from torchface.methods.picture import Picture
 
 MAX_PANELS = 64
@@ -33,7 +33,7 @@ def draw_picture(picture: Picture) -> Image.Image:
         left, upper = _GAP + index % columns * cell[0], top + index // columns * cell[1]
         sheet.paste(_panel(picture, index, size), (left, upper))
         if picture.captions:
-            caption = _shorten(" ".join(picture.captions[index].split()), caption_font, size[0])
+            caption = shorten(" ".join(picture.captions[index].split()), caption_font, size[0])
             pen.text((left + size[0] / 2, upper + size[1] + 5), caption, _INK, caption_font, anchor="ma")
     return sheet
 
@@ -65,9 +65,3 @@ def _graph(points: Tensor, edges: Tensor | None, size: tuple[int, int], smoothin
     for x, y in nodes:
         pen.ellipse([x - radius, y - radius, x + radius, y + radius], "#ffb000", "#1d2330", 2)
     return layer.reduce(smoothing)
-
-
-def _shorten(text: str, font: ImageFont.FreeTypeFont, width: int) -> str:
-    if font.getlength(text) <= width:
-        return text
-    return next((text[:end] + "…" for end in range(60, 0, -1) if font.getlength(text[:end] + "…") <= width), "")
