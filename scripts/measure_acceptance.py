@@ -19,21 +19,21 @@ from torchface.benchmark.traits import DESIGN_TRAITS, UNSEEN_TRAITS
 from torchface.process import tune_allocator
 
 METHODS: dict[str, tuple[Method, int]] = {
-    "robust": (torchface.RobustFaces, 30),
-    "eigenfaces": (torchface.Eigenfaces, 100),
-    "fisherfaces": (torchface.Fisherfaces, 100),
-    "laplacianfaces": (torchface.Laplacianfaces, 100),
-    "lbph": (torchface.LBPH, 30),
-    "mace": (torchface.MACE, 30),
-    "autoassociation": (torchface.AutoassociationNet, 30),
-    "embedding": (partial(torchface.Embedding, "resnet18", "untrained"), 10),
-    "hmm": (torchface.Pseudo2DHMM, 10),
-    "elastic": (torchface.ElasticMatching, 10),
-    "ebgm": (torchface.EBGM, 10),
+    "robust": (torchface.RobustFaces, 20),
+    "eigenfaces": (torchface.Eigenfaces, 60),
+    "fisherfaces": (torchface.Fisherfaces, 60),
+    "laplacianfaces": (torchface.Laplacianfaces, 60),
+    "lbph": (torchface.LBPH, 20),
+    "mace": (torchface.MACE, 20),
+    "autoassociation": (torchface.AutoassociationNet, 20),
+    "embedding": (partial(torchface.Embedding, "resnet18", "untrained"), 6),
+    "hmm": (torchface.Pseudo2DHMM, 6),
+    "elastic": (torchface.ElasticMatching, 6),
+    "ebgm": (torchface.EBGM, 6),
 }
 """Each method with its default settings, and its draws per cell. The slow ones get fewer."""
 
-TRAIT_DRAWS = 6
+TRAIT_DRAWS = 4
 
 Sets = Mapping[str, Sequence[Person]]
 
@@ -92,7 +92,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("lfw", type=Path)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
-    parser.add_argument("--draws", type=int, help="per cell; by default 10 to 100, by the method's speed")
+    parser.add_argument("--draws", type=int, help="per cell; by default 6 to 60, by the method's speed")
     parser.add_argument("--held-out", action="store_true", help="use the people on whom no setting was chosen")
     parser.add_argument("--traits", action="store_true", help="measure shared traits instead of the grid")
     arguments = parser.parse_args()

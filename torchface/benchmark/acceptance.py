@@ -40,7 +40,7 @@ class Cell(NamedTuple):
         draws: Their number.
         strangers: The mean of `Outcome.strangers`; `named` and `accepted` likewise.
         optimism: How far the printed rate was above the real one, on average, in the draws that printed one.
-        shut: Draws of five or more people with five or more photos, in which 90% were named but nobody was accepted.
+        shut: Draws that accepted no true photo, if five or more people had five photos each and 90% were named.
     """
 
     draws: int
@@ -110,6 +110,6 @@ def _accepted(method: Method, trial: Trial, gallery: Tensor, strangers: Tensor) 
 
 def _summarize(outcomes: Sequence[Outcome], ample: bool) -> Cell:
     gaps = [outcome.printed - outcome.accepted for outcome in outcomes if outcome.printed is not None]
-    shut = sum(ample and outcome.named >= 0.9 and outcome.accepted == 0 for outcome in outcomes)
     strangers, named, accepted = (fmean(outcome[field] or 0 for outcome in outcomes) for field in range(3))
+    shut = sum(outcome.accepted == 0 for outcome in outcomes) if ample and named >= 0.9 else 0
     return Cell(len(outcomes), strangers, named, accepted, fmean(gaps) if gaps else None, shut)

@@ -43,8 +43,8 @@ def level_counts(weights: Tensor, owners: Tensor) -> Tensor:
     """Take out of ``(..., n, people)`` weights the lead that people with more images have for any probe.
 
     A stranger is about equally similar to every image, so their score for a person goes with the sum of that person's
-    weights. The part of those sums that is linear in the logarithm of the image count is spread over the images and
-    subtracted. With equal counts, nothing changes.
+    weights. The part of those sums that is linear in the logarithm of the image count is spread over the other
+    people's images and subtracted. With equal counts, nothing changes.
 
     Example:
         >>> level_counts(torch.tensor([[1.0, 0], [1, 0], [0, 1]]), torch.tensor([0, 0, 1])).sum(0)
@@ -54,7 +54,8 @@ def level_counts(weights: Tensor, owners: Tensor) -> Tensor:
     trend = (counts / counts[0]).log()
     trend = trend - trend.mean()
     slope = weights.sum(-2, keepdim=True) @ trend[:, None] / trend.square().sum().clamp(min=1e-12)
-    return weights - slope * trend / len(owners)
+    others = owners[:, None] != torch.arange(len(counts), device=owners.device)
+    return weights - slope * (trend / (len(owners) - counts).clamp(min=1)) * others
 
 
 def deal_people(owners: Tensor, people: int, images: int) -> tuple[Tensor, ...]:

@@ -14,8 +14,8 @@ from torch import Tensor
 from torchface.checks import Label, NotFittedError
 from torchface.methods import Recognizer
 from torchface.photos.cohort import Cohort
-from torchface.photos.holdout import distinct_photos, hold_out_photos, joined
-from torchface.photos.impostors import score_impostors
+from torchface.photos.holdout import RELIABLE, distinct_photos, hold_out_photos, joined
+from torchface.photos.impostors import Impostors, score_impostors
 from torchface.photos.misfiles import misfiled_pairs, photos_to_check, without_misfiles
 from torchface.photos.tail import equal_shares
 from torchface.photos.template import Template
@@ -23,6 +23,12 @@ from torchface.settings import check_number
 
 _TAIL = 10
 """Strangers' photos are scored until this many are expected above the threshold."""
+
+_LEAST_CONFIDENCE = 0.75
+"""For a reliable method, the confidence falls as far as this rather than reject most true photos."""
+
+_ENOUGH_TO_RELAX = 20
+"""So many held-out photos must show that the method is reliable."""
 
 _LISTED = 5
 """A summary names at most this many people, and this many photos."""
@@ -131,10 +137,7 @@ def calibrate(
 
     misfiled = misfiled_pairs(impostors, own, owners)
     sound = without_misfiles(impostors, misfiled, own, owners)
-    level = sound.bound(far)
-    threshold = max(least, impostors.scale.score(level)) if level < math.inf else math.inf
-    if len(sound.levels) == 0:  # a cohort from another camera may score far below real strangers
-        threshold = max(threshold, float(own.scores[right].quantile(0.75))) if right.any() else math.inf
+    threshold = max(least, _threshold(sound, far, own.scores, right))
 
     accepted = (own.scores >= threshold) & own.supported
     suspects = photos_to_check(impostors, misfiled, own, owners)
@@ -150,6 +153,20 @@ def calibrate(
         [people[column] for column in untested],
         [Suspect(names[row] or f"image {row}", people[owners[row]], people[column]) for row, column in suspects],
     )
+
+
+def _threshold(impostors: Impostors, far: float, own_scores: Tensor, right: Tensor) -> float:
+    """The confidence bound as a score, given the held-out photos' scores and whether each was named rightly."""
+    genuine, strict = own_scores[right], impostors.bound(far)
+    if strict == math.inf:
+        return math.inf
+    threshold = impostors.scale.score(strict)
+    if len(impostors.levels) == 0:  # a cohort from another camera may score far below real strangers
+        return max(threshold, float(genuine.quantile(0.75))) if len(genuine) else math.inf
+    if len(right) >= _ENOUGH_TO_RELAX and len(genuine) >= RELIABLE * len(right):
+        relaxed = impostors.scale.score(impostors.bound(far, _LEAST_CONFIDENCE))
+        return min(threshold, max(relaxed, float(genuine.median())))
+    return threshold
 
 
 def _true_accept_rate(hits: Tensor, owners: Tensor, testable: float) -> float | None:

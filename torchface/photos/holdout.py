@@ -16,6 +16,9 @@ from torchface.photos.regions import RegionCheck, match_and_check
 
 _log = logging.getLogger(__name__)
 
+RELIABLE = 0.9
+"""A method is reliable on a gallery if it names this share of the held-out photos rightly."""
+
 _PEOPLE_FOLDS, _PHOTO_FOLDS = 4, 5
 
 _ENOUGH_PHOTOS = 100

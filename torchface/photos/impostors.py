@@ -5,11 +5,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from torchface.functional.gallery import spread_over_people
+from torchface.functional.gallery import mean_per_person, spread_over_people
 from torchface.methods import Recognizer
 from torchface.photos.cohort import LEAST_PEOPLE, Cohort
 from torchface.photos.holdout import hold_out_people, joined
-from torchface.photos.tail import COHORT_PEOPLE, equal_shares, upper_bound, weighted_quantile
+from torchface.photos.tail import COHORT_PEOPLE, CONFIDENCE, equal_shares, upper_bound, weighted_quantile
 
 _SELF_MATCHES = 32
 """So many enrolled photos are scored to find the top of the scale."""
@@ -57,11 +57,11 @@ class Impostors(NamedTuple):
     cohort: Tensor | None
     scale: Scale
 
-    def bound(self, rate: float) -> float:
+    def bound(self, rate: float, confidence: float = CONFIDENCE) -> float:
         """The level that at most this share of strangers' photos reach. It is infinite if nothing shows that."""
         if self.cohort is None:  # nothing corrected for the folds, which gave a stranger a quarter fewer chances
             rate *= 0.75
-        return upper_bound(self.levels, self.owners, rate, self.cohort)
+        return upper_bound(self.levels, self.owners, rate, self.cohort, confidence)
 
     def only(self, kept: Tensor) -> "Impostors":
         """The photos that a mask keeps."""
@@ -98,9 +98,10 @@ def score_impostors(model: Recognizer, rows: Tensor, cohort: Cohort | None, enou
 def _not_enrolled(cohort: Tensor, cohort_owners: Tensor, levels: Tensor, owners: Tensor) -> Tensor | None:
     """Mask the cohort's faces, leaving out people who are also enrolled. It is None if too few people are left.
 
-    Such a person has a face beyond Tukey's outer fence for the held-out people's `levels` and the cohort's together.
+    Such a person's mean level is beyond Tukey's fence for the held-out people's `levels` and the cohort's together.
     """
     weights = [equal_shares(owners) * len(owners.unique()), equal_shares(cohort_owners) * COHORT_PEOPLE]
     low, high = (weighted_quantile(torch.cat([levels, cohort]), torch.cat(weights), share) for share in (0.25, 0.75))
-    kept = ~torch.isin(cohort_owners, cohort_owners[cohort > high + 3 * (high - low)])
+    means = mean_per_person(cohort[:, None], cohort_owners, int(cohort_owners.max()) + 1)[cohort_owners, 0]
+    kept = means <= high + 1.5 * (high - low)
     return kept if len(cohort_owners[kept].unique()) >= LEAST_PEOPLE else None

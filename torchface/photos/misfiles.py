@@ -3,15 +3,13 @@
 import torch
 from torch import Tensor
 
-from torchface.photos.holdout import Fold
+from torchface.photos.holdout import RELIABLE, Fold
 from torchface.photos.impostors import Impostors
 
 _MOST_PAIRS = 32
 
-_RELIABLE = 0.9
-
-_FALSE_ALARMS = 0.25
-"""A score is an outlier if a sound gallery would have fewer than this many that are as high."""
+_WRONGLY_LEFT_OUT, _WRONGLY_NAMED = 0.05, 0.25
+"""The most pairs of a sound gallery that are expected to be left out, and the most photos to be named."""
 
 
 def misfiled_pairs(impostors: Impostors, own: Fold, owners: Tensor) -> Tensor:
@@ -38,7 +36,7 @@ def misfiled_pairs(impostors: Impostors, own: Fold, owners: Tensor) -> Tensor:
         if level == -torch.inf:
             break
         tested = tested | (pairs == pairs[row])
-        if level > impostors.only(~tested).bound(_FALSE_ALARMS / len(levels)):
+        if level > impostors.only(~tested).bound(_WRONGLY_LEFT_OUT / len(levels)):
             misfiled = tested
     return misfiled
 
@@ -50,7 +48,7 @@ def without_misfiles(impostors: Impostors, misfiled: Tensor, own: Fold, owners: 
     """
     people = torch.cat([impostors.owners[misfiled], impostors.columns[misfiled]])
     others = own.only(~torch.isin(owners[own.rows], people))
-    reliable = (others.columns == owners[others.rows]).sum() >= _RELIABLE * len(others.rows)
+    reliable = (others.columns == owners[others.rows]).sum() >= RELIABLE * len(others.rows)
     return impostors.only(~misfiled) if reliable and not misfiled.all() else impostors
 
 
@@ -61,7 +59,7 @@ def photos_to_check(impostors: Impostors, misfiled: Tensor, own: Fold, owners: T
     such photo gives that of its best score.
     """
     mistaken = own.only(own.columns != owners[own.rows])
-    fence = impostors.only(~misfiled).bound(_FALSE_ALARMS / max(len(mistaken.rows), 1))
+    fence = impostors.only(~misfiled).bound(_WRONGLY_NAMED / max(len(mistaken.rows), 1))
     mistaken, left_out = mistaken.only(impostors.scale.level(mistaken.scores) > fence), impostors.only(misfiled)
     order = mistaken.scores.argsort(descending=True)
     photos = list(zip(mistaken.rows[order].tolist(), mistaken.columns[order].tolist(), strict=True))

@@ -8,19 +8,19 @@ from bands that look like nobody's face, whereas a true match is supported nearl
 import torch
 from torch import Tensor
 
-from torchface.functional.gallery import spread_over_people
+from torchface.functional.gallery import best_per_person, spread_over_people
 from torchface.functional.precision import full_precision
 from torchface.methods import Recognizer
 from torchface.methods.robust import RobustFaces
 
-_LEAST_SUPPORT = 0.35
-"""The share of a match's lead that its weakest bands must have. It was chosen on development data."""
+_LEAST_SUPPORT = 1 / 3
+"""The least `RegionCheck.support` of a match. It was chosen on development data, and so was `_PENALTY`."""
+
+_PENALTY = 5
+"""The weight of how unusual the face is, where the person's photos are as unusual."""
 
 _WEAKEST = 3
 """So many of the five bands are averaged. One or two may differ in a true match, under a shadow or a smile."""
-
-_PENALTY = 2
-"""The weight of the weakest bands' resemblance to faces in general. So was this."""
 
 _SAMPLE = 16
 """So many gallery faces show how similar different people usually are."""
@@ -32,7 +32,9 @@ class RegionCheck:
     def __init__(self, model: RobustFaces) -> None:
         self.model, self._match_bands = model, model.band_matcher()
         sample = spread_over_people(model.owners, _SAMPLE)
-        self._usual = self._to_others(self._match_bands(model.features[sample]), model.owners[sample]).mean(0)
+        bands, others = self._match_bands(model.features[sample]), model.owners[sample, None] != model.owners
+        self._usual = _mean(bands, others, 1).mean(0)
+        self._least_usual = -best_per_person(-_mean(bands, others, 0).T, model.owners, len(model.people)).T
 
     @classmethod
     def of(cls, model: Recognizer) -> "RegionCheck | None":
@@ -40,20 +42,16 @@ class RegionCheck:
         return cls(model) if isinstance(model, RobustFaces) and len(model.people) > 1 else None
 
     def support(self, features: Tensor, similarities: Tensor, columns: Tensor) -> Tensor:
-        """``(B,)`` the weakest bands' share of the lead of the people in `columns`.
+        """``(B,)`` the weakest bands' share of the lead of the people in `columns`, less a penalty.
 
-        A lead is what a score gains from the face being more similar to that person's images than to the others.
+        A lead is what a score gains from the face being more similar to that person's images than to the others'. The
+        penalty is for bands in which both the face and one of those images are less like other people than is usual.
         """
         parts = torch.cat([similarities[..., None], self._match_bands(features)], 2)  # the whole face, then its bands
-        to_others = self._to_others(parts, columns)
+        to_others = _mean(parts, self.model.owners != columns[:, None], 1)
         leads = ((parts - to_others[:, None]) * self.model.weights[0].T[columns, :, None]).sum(1)
-        evidence = _weakest(leads[:, 1:]) + _PENALTY * _weakest(to_others[:, 1:] - self._usual)
-        return evidence / leads[:, 0].clamp(min=1e-6)
-
-    def _to_others(self, parts: Tensor, columns: Tensor) -> Tensor:
-        """Average ``(B, N, K)`` similarities over the images of everyone but the person in `columns`."""
-        others = (self.model.owners != columns[:, None])[..., None]
-        return (parts * others).sum(1) / others.sum(1)
+        typicality = to_others[:, 1:].maximum(self._least_usual[columns]) - self._usual
+        return _weakest(leads[:, 1:]) / leads[:, 0].clamp(min=1e-6) + _PENALTY * _weakest(typicality)
 
 
 def match_and_check(
@@ -77,6 +75,11 @@ def match_and_check(
     if len(rows := (best >= least).nonzero()[:, 0]):
         passed[rows] = regions.support(features[rows], similarities[rows], columns[rows]) >= _LEAST_SUPPORT
     return scores, passed
+
+
+def _mean(similarities: Tensor, mask: Tensor, axis: int) -> Tensor:
+    """Average ``(B, N, K)`` similarities along an axis, where a ``(B, N)`` mask is set."""
+    return (similarities * mask[..., None]).sum(axis) / mask[..., None].sum(axis).clamp(min=1)
 
 
 def _weakest(values: Tensor) -> Tensor:

@@ -8,15 +8,17 @@ from torch import Tensor
 
 CONFIDENCE = 0.95
 
-COHORT_PEOPLE = 8
+COHORT_PEOPLE = 7
 """A cohort comes from another camera, so it counts as only this many of the gallery's own people."""
 
 _TAIL_PEOPLE = 8
 """The tail is the upper half of the scores, or this many people's share of them if that is less."""
 
 
-def upper_bound(scores: Tensor, owners: Tensor, rate: float, cohort: Tensor | None = None) -> float:
-    """A level that at most a share `rate` of new people's scores will reach, with 95% confidence.
+def upper_bound(
+    scores: Tensor, owners: Tensor, rate: float, cohort: Tensor | None = None, confidence: float = CONFIDENCE
+) -> float:
+    """A level that at most a share `rate` of new people's scores will reach.
 
     This is the peaks-over-threshold method with an exponential tail. The top share ``a`` of the scores starts at ``u``
     and has the mean excess ``b``, so the quantile is ``u + b log(a / rate)``. The standard errors of ``u`` and ``b``
@@ -27,6 +29,7 @@ def upper_bound(scores: Tensor, owners: Tensor, rate: float, cohort: Tensor | No
         owners: ``(N,)`` the person in each photo. Every person has the same weight.
         rate: The share, at most one half.
         cohort: Other people's scores, which steady ``b``. They are strangers too, so ``u`` is at least their median.
+        confidence: The probability with which the bound holds.
 
     Returns:
         The level. It is infinite if the scores are too few, or too alike, to show a spread.
@@ -34,7 +37,7 @@ def upper_bound(scores: Tensor, owners: Tensor, rate: float, cohort: Tensor | No
     Example:
         >>> scores = torch.empty(20_000).exponential_(generator=torch.Generator().manual_seed(0))
         >>> [round(upper_bound(scores, torch.arange(20_000) % people, 0.01), 1) for people in (2, 20, 20_000)]
-        [17.6, 6.3, 4.7]
+        [21.7, 6.6, 4.7]
     """
     people = len(owners.unique())
     share = max(rate, min(0.5, _TAIL_PEOPLE / max(people, 1)))
@@ -50,7 +53,7 @@ def upper_bound(scores: Tensor, owners: Tensor, rate: float, cohort: Tensor | No
         return math.inf
     reach = math.log(share / rate)
     error = math.sqrt((1 - share) / (share * max(people, 1)) + reach**2 / freedom)
-    return start + excess / freedom * (reach + NormalDist().inv_cdf(CONFIDENCE) * error)
+    return start + excess / freedom * (reach + NormalDist().inv_cdf(confidence) * error)
 
 
 def equal_shares(owners: Tensor) -> Tensor:
