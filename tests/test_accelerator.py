@@ -68,7 +68,8 @@ def test_a_method_given_inputs_on_either_device(name, orl, tmp_path):
     def use(device):
         moved = images.to(device)
         model = build(name).to(device).fit(images[:5], labels[:5]).enroll(moved[5:], labels[5:])
-        scores = [model.score_gallery(protocol.train.to(device), protocol.probes), model.remove("s1")(moved[:2])]
+        held_out = model.subset(protocol.train[0].to(device)).match(model.extract(images[:2]))
+        scores = [held_out, model.remove("s1")(moved[:2])]
         model.save(tmp_path / "model.safetensors")
         scores.append(torchface.load(tmp_path / "model.safetensors").to(device)(images[:2]))
         assert {tensor.device for tensor in [*scores, *model.buffers()]} == {device}
@@ -79,10 +80,11 @@ def test_a_method_given_inputs_on_either_device(name, orl, tmp_path):
     assert_same_as_on_the_cpu(use)
 
 
-def test_an_identifier_given_photos_on_either_device(orl):
+@pytest.mark.parametrize("method", [torchface.Fisherfaces, torchface.RobustFaces])
+def test_an_identifier_given_photos_on_either_device(method, orl):
     def use(device):
         photos = [orl[0][1].to(device), orl[0][16], orl[0][50].to(device)]
-        identifier = torchface.FaceIdentifier(torchface.Fisherfaces()).to(device)
+        identifier = torchface.FaceIdentifier(method()).to(device)
         identifier.fit(ORL().subset(range(0, 50, 2))).enroll(photos[2:], "new")
         scores = [match.score for [match] in identifier.identify(photos)]
         return scores, identifier.threshold, identifier.verify(photos[0], "s1"), identifier.compare(*photos[:2])

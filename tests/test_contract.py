@@ -220,6 +220,17 @@ class TestGallery:
         rows = [0, 1, 2, 6, 7, 8, 9, 10, 11]
         assert hits(model.predict(case.images[rows]), [case.labels[row] for row in rows]) >= 8
 
+    def test_nothing_of_a_removed_person_stays(self, case):
+        without = case.fresh().fit(case.images[3:], case.labels[3:])
+        state, expected = (dict(model.named_buffers()) for model in (case.copy().remove("s1"), without))
+        torch.testing.assert_close(state, expected, rtol=1e-2, atol=1e-2)
+
+    def test_a_copy_keeps_its_gallery(self, case):
+        model = case.copy()
+        before = copy.copy(model)
+        assert model.remove("s2").enroll(case.probes[:1], "new").revision is not before.revision
+        case.assert_same(before(case.probes))
+
     def test_a_refused_change_loses_nothing(self, case):
         model = case.copy()
         for change, message in [
@@ -325,6 +336,8 @@ class TestSplits:
 
     def test_from_stored_features_with_people_held_out(self, case):
         train, probes = torch.tensor([[0, 1, 6, 7, 9, 10]]), torch.tensor([[2, 3, 4, 11]])
-        expected = case.model.score_splits(case.images, case.labels, train, probes)
-        assert expected.shape == (1, 4, 3)
-        assert_close_scores(case.model.score_gallery(train, probes), expected)
+        expected = case.model.score_splits(case.images, case.labels, train, probes)[0]
+        rest = case.model.subset(train[0])
+        assert rest.people == ["s1", "s3", "s4"]
+        assert_close_scores(rest.match(case.model.features[probes[0]]), expected)
+        case.assert_same(case.model.match(case.model.extract(case.probes)))

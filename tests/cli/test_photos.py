@@ -128,3 +128,10 @@ def test_a_folder_adds_to_the_person_with_that_number(command, orl, tmp_path):
     Image.fromarray(orl[0][0, 0].numpy()).save(tmp_path / "more/1/a.png")
     model = torchface.load(command("enroll", "model=model", "images=more") / "model.safetensors")
     assert (model.people, model.recognizer.owners.tolist()) == ([1, 2], [0, 0, 1, 1, 0])
+
+
+def test_enroll_stores_your_own_threshold_and_far_undoes_it(command, home):
+    strict = command("enroll", f"model={home / 'model.safetensors'}", "threshold=5") / "model.safetensors"
+    photo = f"images={home / 'new/1 ann.JPG'}"
+    assert accepted(command("predict", f"model={strict}", photo)) == []
+    assert accepted(command("predict", f"model={strict}", photo, "far=0.01")) == [ANN]

@@ -36,6 +36,14 @@ def test_matching_equals_a_plain_search(height, width, reach):
     torch.testing.assert_close(match_blocks(probes, blocks_of(galleries), reach), torch.tensor(expected))
 
 
+def test_each_row_of_blocks_equals_its_own_strip():
+    probes, galleries = maps(2, 2, 12, 9), maps(2, 3, 12, 9, seed=1)
+    strips = zip(probes.split(BLOCK, 2), galleries.split(BLOCK, 2), strict=True)
+    expected = torch.stack([match_blocks(probe, blocks_of(gallery), (0, 1)) for probe, gallery in strips], 3)
+    found = match_blocks(probes, blocks_of(galleries), (0, 1), by_block=True)
+    torch.testing.assert_close(found.unflatten(3, (3, 2)).mean(4), expected)
+
+
 def test_a_shift_within_reach_is_found(device):
     face = maps(1, 1, 11, 15).to(device)
     moved, blocks = face.roll((-1, 2), (2, 3)), blocks_of(face)

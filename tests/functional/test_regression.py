@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
-from torchface.functional.regression import deal_people, regress_people
+from torchface.functional.regression import deal_people, level_counts, regress_people
 
 
 def test_weights_equal_scikit_learns(device):
@@ -25,6 +25,18 @@ def test_no_eigenvalue_makes_the_weights_large(across):
 def test_no_ridge_averages_each_person():
     weights = regress_people(torch.eye(3), torch.tensor([1, 0, 1]), 3, None)
     assert weights.tolist() == [[0, 0.5, 0], [1, 0, 0], [0, 0.5, 0]]
+
+
+@given(st.lists(st.integers(1, 9), min_size=1, max_size=8))
+def test_levelled_weights_have_no_trend_in_the_image_count(counts):
+    owners = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
+    weights = torch.rand(len(owners), len(counts), generator=torch.Generator().manual_seed(0), dtype=torch.float64)
+    levelled = level_counts(weights, owners)
+    if len(set(counts)) == 1:
+        assert torch.equal(levelled, weights)
+    else:
+        assert abs(np.polyfit(np.log(counts), levelled.sum(0), 1)[0]) < 1e-9
+        assert torch.equal(levelled.gather(1, owners[:, None]), weights.gather(1, owners[:, None]))
 
 
 @given(st.lists(st.integers(1, 6), min_size=1, max_size=12), st.integers(1, 20))

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+import torchface
 from tests.configs import small_faces
 from torchface import EBGM, Template
 from torchface.data import ORL, BioID
@@ -108,3 +109,24 @@ def test_landmarks_that_cannot_be_the_faces_are_refused(small, points):
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         EBGM(**settings)
+
+
+def test_a_loaded_model_follows_the_expected_eyes_as_the_unsaved_one_does(orl, tmp_path):
+    model = EBGM()
+    model.expect_eyes([[0.3, 0.45], [0.7, 0.45]])
+    model.fit(orl[0][:20:10], ["ann", "bob"]).save(tmp_path / "model")
+    for each in (model, torchface.load(tmp_path / "model")):
+        each.expect_eyes([[0.25, 0.4], [0.75, 0.4]])
+        assert each.fit(orl[0][:20:10], ["ann", "bob"]).eyes == [[0.25, 0.4], [0.75, 0.4]]
+
+
+def test_removal_keeps_the_given_landmarks_of_the_others(orl, tmp_path):
+    images, labels = orl[0][:30:5], orl[1][:30:5]
+    noise = torch.randn(6, 20, 2, generator=torch.Generator().manual_seed(0))
+    landmarks = torch.tensor(MEAN_SHAPE) * 32 + torch.tensor([45.0, 50.0]) + noise
+    EBGM().fit(images, labels, landmarks).save(tmp_path / "model")
+    removed, expected = (
+        torchface.load(tmp_path / "model").remove("s1"),
+        EBGM().fit(images[2:], labels[2:], landmarks[2:]),
+    )
+    torch.testing.assert_close(removed.state_dict(), expected.state_dict())

@@ -97,7 +97,14 @@ def test_bad_settings_are_named(settings):
 
 def test_a_large_gallery_trains_the_shared_model_on_an_even_sample(orl, monkeypatch):
     images, labels = orl[0][:40], orl[1][:40]
-    expected = Pseudo2DHMM().fit(images[::5], labels[::5]).enroll(images, [f"{name}!" for name in labels])
+    expected = Pseudo2DHMM().fit(images[::5], labels[::5])
     monkeypatch.setattr("torchface.methods.hmm._SHARED_FACES", 8)
     model = Pseudo2DHMM().fit(images, labels)
-    torch.testing.assert_close(model(orl[0][40:44]), expected(orl[0][40:44])[:, 4:], atol=1e-3, rtol=0)
+    expected.models = expected._model(model.features, model.owners, 4)
+    torch.testing.assert_close(model(orl[0][40:44]), expected(orl[0][40:44]), atol=1e-3, rtol=0)
+
+
+def test_people_enrolled_later_give_the_model_of_one_fit(orl):
+    images, labels = orl[0][:200:2], [index // 5 for index in range(100)]
+    model = Pseudo2DHMM().fit(images[:10], labels[:10]).enroll(images[10:], labels[10:])
+    torch.testing.assert_close(model(orl[0][1:50:10]), Pseudo2DHMM().fit(images, labels)(orl[0][1:50:10]))

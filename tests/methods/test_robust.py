@@ -150,3 +150,12 @@ def test_yale_b_from_the_frontal_light(data_root):
         for rows in (gallery, sorted(set(range(0, len(yale), 7)) - set(gallery)))
     )
     assert accuracy(RobustFaces().fit(images, labels), probes, truth) >= 0.95
+
+
+def test_a_person_with_one_image_is_not_outscored_by_one_with_many(orl):
+    named = []
+    for first in range(0, 200, 20):
+        model = RobustFaces().fit(orl[0][first : first + 11], [0] * 10 + [1])
+        assert model.predict(orl[0][first : first + 10]) == [0] * 10
+        named += model.predict(orl[0][first + 11 : first + 20])
+    assert sum(named) >= 0.95 * len(named)

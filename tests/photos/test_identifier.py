@@ -1,5 +1,6 @@
 import copy
 import itertools
+import pickle
 
 import pytest
 import torch
@@ -8,6 +9,7 @@ from PIL import Image
 import torchface
 from torchface import FaceIdentifier, Template
 from torchface.data import ORL
+from torchface.functional.geometry import resize
 from torchface.functional.lighting import blur
 
 ANN, BOB, CY, STRANGER = 0, 10, 20, 50
@@ -87,11 +89,46 @@ def test_a_blank_face_is_nobody_whatever_the_threshold():
     )
 
 
-def test_nor_is_a_smudge(orl):
+def test_a_smudge_is_rejected_unless_the_check_is_off_or_the_threshold_is_your_own(orl):
     frames = FaceIdentifier(torchface.Eigenfaces(), Template((112, 92), None)).fit(ORL().subset(range(30)))
     face = orl[0][BOB] / 255
-    photos = [face, blur(face, 1), blur(face, 6), torch.linspace(0, 1, 92).expand(1, 112, 92)]
-    assert names(frames.identify(photos, threshold=-1e9)) == [["s2"], ["s2"], [None], [None]]
+    photos = [face, blur(face, 1), blur(face, 3.5), blur(face, 6), torch.linspace(0, 1, 92).expand(1, 112, 92)]
+    assert [match.reason for [match] in frames.identify(photos)] == ["accepted"] * 2 + ["too blurred"] * 3
+    assert all(match.accepted for [match] in frames.identify(photos, threshold=-1e9))
+    frames.check_quality = False
+    assert [match.reason for [match] in frames.identify(photos[2::2])] == ["accepted", "score below threshold"]
+
+
+@pytest.mark.parametrize("eye_distance", [8, 10])
+def test_small_faces_get_a_reason_and_your_own_threshold_decides_alone(eye_distance, orl):
+    frames = FaceIdentifier(template=Template((112, 92), None)).fit(ORL().subset(range(0, 60, 2)))
+    small = resize(orl[0][1:60:2] / 255, (112 * eye_distance // 34, 92 * eye_distance // 34)).clamp(0, 1)
+    assert all(match.accepted == (match.reason == "accepted") for [match] in frames.identify(small))
+    assert all(match.accepted for [match] in frames.identify(small, threshold=-1e9))
+
+
+def test_a_match_is_four_fields_and_a_reason(fitted, scene):
+    [[best, second]] = fitted.identify(scene((STRANGER, 9, 9, 1)), top_k=2)
+    box, person, score, accepted = best
+    assert (box, person, score, accepted) == best == (best.box, best.person, best.score, False)
+    assert (best.reason, second.reason) == ("score below threshold", "not the best candidate")
+    for same in (pickle.loads(pickle.dumps(second)), copy.deepcopy(second), second._replace(score=0.0)):
+        assert same.reason == second.reason
+    assert "reason='score below threshold'" in repr(best)
+
+
+def test_your_own_threshold_can_be_stored_and_given_to_verify(identifier, scene, tmp_path):
+    ann, calibrated = scene((ANN + 2, 9, 9, 1)), identifier.threshold
+    assert not identifier.verify(ann, "ann", threshold=5)
+    identifier.threshold = 5
+    identifier.remove("cy").save(tmp_path / "model")
+    loaded = torchface.load(tmp_path / "model")
+    assert (loaded.threshold, loaded.verify(ann, "ann"), loaded.verify(ann, "ann", calibrated)) == (5, False, True)
+    assert "your own" in loaded.summary()
+    loaded.threshold = None
+    assert loaded.verify(ann, "ann")
+    with pytest.raises(ValueError, match="threshold"):
+        loaded.threshold = torch.nan
 
 
 def test_verify(fitted, scene):

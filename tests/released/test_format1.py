@@ -7,6 +7,7 @@ import safetensors.torch
 import torch
 
 import torchface
+from torchface.serialization import to_json_tensor
 
 FOLDER = Path(__file__).with_name("format1")
 EXPECTED = safetensors.torch.load_file(FOLDER / "expected.safetensors")
@@ -26,3 +27,14 @@ def test_a_file_opens_whole_and_scores_as_it_did(name):
 def test_an_identifier_keeps_its_threshold():
     identifier = torchface.load(FOLDER / "FaceIdentifier.safetensors")
     assert (identifier.far, identifier.threshold) == (0.05, EXPECTED["threshold"])
+
+
+@pytest.mark.parametrize("factor", [0.5, 1.1])
+def test_a_threshold_that_was_too_low_is_calibrated_again(factor, tmp_path):
+    identifier = torchface.FaceIdentifier(torchface.LBPH()).fit(torchface.data.ORL().subset(range(0, 100, 2)))
+    saved = {"far": 0.01, "people": 10, "images": 50, "threshold": factor * identifier.threshold, "established": False}
+    expected = max(identifier.threshold, saved["threshold"])
+    identifier.load_state_dict(identifier.state_dict() | {"_extra_state": to_json_tensor(saved)})
+    identifier.save(tmp_path / "model")
+    assert torchface.load(tmp_path / "model").threshold == identifier.threshold == expected
+    assert identifier.calibrate().threshold == pytest.approx(saved["threshold"] / factor)

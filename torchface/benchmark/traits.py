@@ -73,6 +73,7 @@ DESIGN_TRAITS: dict[str, Trait] = {
     "visor": _worn(("rectangle", (3, 18, 61, 34), 10)),
     "plain scarf": _worn(("rectangle", (0, 48, 64, 80), 50)),
     "striped scarf": _worn(*_stripes(48, 80, 4)),
+    "phone at the cheek": _worn(("polygon", (46, 20, 64, 14, 64, 80, 40, 80), 25)),
     "slight blur": _blurred(1.2),
     "strong blur": _blurred(2),
     "webcam": _webcam,
@@ -86,7 +87,7 @@ UNSEEN_TRAITS: dict[str, Trait] = {
     ),
     "surgical mask": _worn(("polygon", (32, 36, 60, 46, 54, 70, 32, 79, 10, 70, 4, 46), 215)),
     "cap": _worn(("ellipse", (-10, -20, 74, 18), 35)),
-    "phone at the cheek": _worn(("polygon", (46, 20, 64, 14, 64, 80, 40, 80), 25)),
+    "hair across an eye": _worn(("polygon", (0, 0, 50, 0, 30, 24, 0, 56), 40)),
     "shaken camera": _shaken,
     "coarse JPEG": lambda face: _compressed(face, 10),
 }

@@ -38,19 +38,19 @@ def cut_blocks(maps: Tensor, reach: Size = (0, 0)) -> Tensor:
     return padded.unfold(-3, BLOCK + 2 * down, BLOCK).unfold(-3, BLOCK + 2 * across, BLOCK).movedim(-3, -1)
 
 
-def match_blocks(maps: Tensor, blocks: Tensor, reach: Size, by_band: bool = False) -> Tensor:
+def match_blocks(maps: Tensor, blocks: Tensor, reach: Size, by_block: bool = False) -> Tensor:
     """The mean cosine of the descriptors, with each block of a gallery face at its best shift.
 
     Args:
         maps: ``(S, B, h, w, d)`` for S galleries.
         blocks: ``(S, blocks, n, BLOCK, BLOCK, d)`` from n faces each.
         reach: How far a block may move.
-        by_band: Whether to average each row of blocks by itself, instead of the whole face.
+        by_block: Whether to give each block's similarity, instead of their mean.
 
     Returns:
-        ``(S, B, n)`` similarities, or ``(S, B, n, bands)`` from the top down.
+        ``(S, B, n)`` similarities, or ``(S, B, n, blocks)`` in reading order.
     """
-    windows, bands = _windows(maps, reach), len(block_origins(maps.shape[2])) if by_band else 1
+    windows, parts = _windows(maps, reach), blocks.shape[1] if by_block else 1
     probes, shifts = windows.shape[1], math.prod(2 * steps + 1 for steps in reach)
 
     def strip(faces: Tensor) -> Tensor:
@@ -61,11 +61,11 @@ def match_blocks(maps: Tensor, blocks: Tensor, reach: Size, by_band: bool = Fals
             faces.movedim(0, 2).flatten(0, 1),
             row_bytes=4 * (windows[0].nbytes + len(faces) * (faces[0, 0, 0].nbytes + probes * shifts * maps.itemsize)),
         )
-        return best.unflatten(0, (len(blocks), bands, -1)).mean(2).permute(3, 0, 2, 1)
+        return best.unflatten(0, (len(blocks), parts, -1)).mean(2).permute(3, 0, 2, 1)
 
     face_bytes = probes * (len(windows) + 4 * shifts) * maps.itemsize
     similarities = in_chunks(strip, blocks.movedim(2, 0), row_bytes=face_bytes).movedim(0, 2) / BLOCK**2
-    return similarities if by_band else similarities[..., 0]
+    return similarities if by_block else similarities[..., 0]
 
 
 def place_blocks(maps: Tensor, blocks: Tensor, reach: Size) -> tuple[Tensor, Tensor]:

@@ -107,11 +107,11 @@ class RobustFaces(Recognizer):
         with full_precision(self.device):
             return self._similarities(features[None], self.projection, self.blocks)[0]
 
-    def band_matcher(self) -> Callable[[Tensor], Tensor]:
-        """A function from extracted features to their ``(B, N, 5)`` similarities to the gallery's images, by band.
+    def block_matcher(self) -> Callable[[Tensor], Tensor]:
+        """A function from extracted features to the ``(B, N, 5, 4)`` similarities of the gallery images' blocks.
 
-        The bands are the rows of blocks, from the forehead down. They are matched on `fine_cells`, so that what covers
-        one band does not change the others. The function holds as many blocks again as the model.
+        They are matched on `fine_cells`, so that what covers one block does not change the others. The function holds
+        as many blocks again as the model.
         """
         self._require_fit()
         with full_precision(self.device):
@@ -119,7 +119,8 @@ class RobustFaces(Recognizer):
 
         def match(features: Tensor) -> Tensor:
             with full_precision(features.device):
-                return self._similarities(fine_cells(features)[None], *described, by_band=True)[0]
+                similarities = self._similarities(fine_cells(features)[None], *described, by_block=True)
+            return similarities[0].unflatten(2, (len(block_origins(features.shape[1] - 1)), -1))
 
         return match
 
@@ -159,12 +160,12 @@ class RobustFaces(Recognizer):
         projection = patch_projection(self._views(cells[:, sample]), self.components, self.whiten)
         return projection, self._blocks(cells, projection)
 
-    def _similarities(self, cells: Tensor, projection: Tensor, blocks: Tensor, by_band: bool = False) -> Tensor:
-        """``(S, B, n)`` similarities of ``(S, B, h, w, K)`` cells to gallery faces, or ``(S, B, n, bands)``."""
+    def _similarities(self, cells: Tensor, projection: Tensor, blocks: Tensor, by_block: bool = False) -> Tensor:
+        """``(S, B, n)`` similarities of ``(S, B, h, w, K)`` cells to gallery faces, or ``(S, B, n, blocks)``."""
 
         def match(some: Tensor) -> Tensor:
             views = self._views(some.transpose(0, 1))
-            similarities = match_blocks(describe_patches(views.flatten(1, 2), projection), blocks, self.reach, by_band)
+            similarities = match_blocks(describe_patches(views.flatten(1, 2), projection), blocks, self.reach, by_block)
             return similarities.unflatten(1, views.shape[1:3]).mean(2).transpose(0, 1)
 
         window = self.components * math.prod(BLOCK + 2 * steps for steps in self.reach)

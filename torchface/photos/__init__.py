@@ -2,6 +2,7 @@
 
 from torchface.photos.calibration import Calibration
 from torchface.photos.cascade import CascadeDetector
+from torchface.photos.cohort import Cohort
 from torchface.photos.detection import Detections, Detector
 from torchface.photos.identifier import FaceIdentifier
 from torchface.photos.locator import EyeLocator
@@ -13,6 +14,7 @@ from torchface.photos.yunet import YuNetDetector
 __all__ = [
     "Calibration",
     "CascadeDetector",
+    "Cohort",
     "Detections",
     "Detector",
     "EyeLocator",

@@ -87,7 +87,10 @@ class Calibration(NamedTuple):
         if self.threshold is None:
             return f"No threshold: {gallery} cannot set one, so every face is rejected. Enrol more, or other photos."
         if not self.strangers:
-            return f"Threshold {self.threshold:.4g}: {gallery} show nothing about strangers, so it is very strict."
+            return (
+                f"Threshold {self.threshold:.4g}: {gallery} show nothing about strangers, so far={self.far:g} is not "
+                "assured. Enrol more people."
+            )
         return (
             f"Threshold {self.threshold:.4g}: expect it to accept at most {100 * self.far:g}% of strangers' photos, "
             f"going by {_people(self.strangers)} held out as strangers."
@@ -116,7 +119,7 @@ def calibrate(
     far: float,
     cohort: Cohort | None = None,
     photos: Sequence[str] | None = None,
-    least: float = -math.inf,
+    earlier: float | None = None,
 ) -> Calibration:
     """Find the threshold at which at most a share `far` of strangers' photos would be accepted as anyone.
 
@@ -125,19 +128,22 @@ def calibrate(
         far: The share.
         cohort: Faces of other people, of the model's size. Without them, a small gallery gets a stricter threshold.
         photos: A name for each of the gallery's images, which may be empty.
-        least: The threshold is not set below this.
+        earlier: A threshold that is kept unless it proves too low.
     """
     if not model.people:
         raise NotFittedError("this FaceIdentifier is not fitted; call fit(photos, labels) first")
+    check_far(far)
     any_faces = (cohort or Cohort.orl(Template(model.image_size, None))).faces[:16].cpu() / 255
     rows, owners = distinct_photos(model, any_faces), model.owners.cpu()
-    impostors = score_impostors(model, rows, cohort, enough=math.ceil(_TAIL / check_far(far)))
     own = joined(hold_out_photos(model, rows))
+    impostors = score_impostors(model, rows, own, cohort, enough=math.ceil(_TAIL / far))
     right = own.columns == owners[own.rows]
 
-    misfiled = misfiled_pairs(impostors, own, owners)
+    misfiled = misfiled_pairs(impostors)
     sound = without_misfiles(impostors, misfiled, own, owners)
-    threshold = max(least, _threshold(sound, far, own.scores, right))
+    threshold = _threshold(sound, far, own.scores, right)
+    if earlier is not None:
+        threshold = earlier if threshold == math.inf else max(earlier, threshold)
 
     accepted = (own.scores >= threshold) & own.supported
     suspects = photos_to_check(impostors, misfiled, own, owners)

@@ -21,6 +21,9 @@ RELIABLE = 0.9
 
 _PEOPLE_FOLDS, _PHOTO_FOLDS = 4, 5
 
+_PARTED_PAIRS = 3
+"""So many of the most alike pairs of people are put in different folds, so that each is scored against the other."""
+
 _ENOUGH_PHOTOS = 100
 """So many held-out photos give the true-accept rate to within a standard error of 5 points."""
 
@@ -35,6 +38,8 @@ class Fold(NamedTuple):
         columns: ``(B,)`` the best candidate for each.
         scores: ``(B,)`` its score.
         supported: ``(B,)`` whether the region check passed it.
+        rivals: ``(B,)`` the best candidate other than the photo's own person.
+        rival_scores: ``(B,)`` that one's score.
         cohort: ``(C,)`` the best score of each cohort face under the same model.
     """
 
@@ -42,11 +47,13 @@ class Fold(NamedTuple):
     columns: Tensor
     scores: Tensor
     supported: Tensor
+    rivals: Tensor
+    rival_scores: Tensor
     cohort: Tensor
 
     def only(self, kept: Tensor) -> "Fold":
         """The photos that a mask keeps."""
-        return Fold(self.rows[kept], self.columns[kept], self.scores[kept], self.supported[kept], self.cohort)
+        return Fold._make([*(field[kept] for field in self[:-1]), self.cohort])
 
 
 def distinct_photos(model: Recognizer, faces: Tensor) -> Tensor:
@@ -72,9 +79,18 @@ def distinct_photos(model: Recognizer, faces: Tensor) -> Tensor:
     return (~repeated).nonzero()[:, 0].cpu()
 
 
-def hold_out_people(model: Recognizer, rows: Tensor, cohort: Tensor, enough: int) -> list[Fold]:
-    """Score each quarter of the people, and the `cohort`'s features, against the rest, until there are `enough`."""
-    folds = model.owners.cpu()[rows] % _PEOPLE_FOLDS
+def hold_out_people(model: Recognizer, rows: Tensor, own: Fold, cohort: Tensor, enough: int) -> list[Fold]:
+    """Score each quarter of the people, and the `cohort`'s features, against the rest, until there are `enough`.
+
+    The held-out photos in `own` show which people are most alike.
+    """
+    owners, order = model.owners.cpu(), own.rival_scores.argsort(descending=True)
+    pairs = torch.stack([owners[own.rows], own.rivals], 1)[order].sort(1).values.tolist()
+    fold_of = torch.arange(len(model.people), device="cpu") % _PEOPLE_FOLDS
+    for first, second in reversed(list(dict.fromkeys(map(tuple, pairs)))[:_PARTED_PAIRS]):  # the most alike pair last
+        if fold_of[first] == fold_of[second]:
+            fold_of[second] = (fold_of[second] + 1) % _PEOPLE_FOLDS
+    folds = fold_of[owners[rows]]
     return [
         _score(model, rest, tried, cohort, None)
         for rest, tried in _refits(model, rows, folds, range(_PEOPLE_FOLDS), enough)
@@ -95,7 +111,12 @@ def hold_out_photos(model: Recognizer, rows: Tensor) -> list[Fold]:
 def joined(folds: list[Fold]) -> Fold:
     """All the folds' photos as one fold."""
     none = torch.empty(0, dtype=torch.long, device="cpu")
-    return Fold(*map(torch.cat, zip(Fold(none, none, none.double(), none.bool(), none.double()), *folds, strict=True)))
+    return Fold(
+        *map(
+            torch.cat,
+            zip(Fold(none, none, none.double(), none.bool(), none, none.double(), none.double()), *folds, strict=True),
+        )
+    )
 
 
 def _refits(
@@ -119,8 +140,10 @@ def _refits(
 
 def _score(model: Recognizer, rest: Recognizer, rows: Tensor, cohort: Tensor, regions: RegionCheck | None) -> Fold:
     table, supported = match_and_check(rest, regions, torch.cat([model.features[rows.to(model.device)], cohort]))
-    scores, columns = table.cpu().max(1)
     column_of = {person: column for column, person in enumerate(model.people)}
-    named = torch.tensor([column_of[person] for person in rest.people], device="cpu")[columns[: len(rows)]]
-    own, others = scores.double().split([len(rows), len(cohort)])
-    return Fold(rows, named, own, supported[: len(rows)].cpu(), others)
+    columns = torch.tensor([column_of[person] for person in rest.people], device="cpu")
+    table, outside = table.cpu().double().split([len(rows), len(cohort)])
+    scores, best = table.max(1)
+    rival_scores, rivals = table.masked_fill(columns == model.owners.cpu()[rows, None], -torch.inf).max(1)
+    passed = supported[: len(rows)].cpu()
+    return Fold(rows, columns[best], scores, passed, columns[rivals], rival_scores, outside.amax(1))

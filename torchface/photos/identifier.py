@@ -268,8 +268,8 @@ class FaceIdentifier(Persistent):
         record = self._record_for(model)
         if record.calibration is None or record.calibration.far != self.far:
             far, earlier = record.earlier or (None, None)
-            least = earlier if far == self.far and earlier is not None else -math.inf
-            record.calibration = calibrate(model, self.far, self._cohort(), record.photos, least)
+            earlier = earlier if far == self.far else None
+            record.calibration = calibrate(model, self.far, self._cohort(), record.photos, earlier)
         return record.calibration
 
     def _cohort(self) -> Cohort | None:

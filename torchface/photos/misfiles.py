@@ -12,44 +12,33 @@ _WRONGLY_LEFT_OUT, _WRONGLY_NAMED = 0.05, 0.25
 """The most pairs of a sound gallery that are expected to be left out, and the most photos to be named."""
 
 
-def misfiled_pairs(impostors: Impostors, own: Fold, owners: Tensor) -> Tensor:
+def misfiled_pairs(impostors: Impostors) -> Tensor:
     """Mask the impostor scores between people whose best score is an outlier.
 
     Each of the highest pairs is tested against the scores that are left without it and those above it. The last that
-    fails takes those above with it, so that two misfiles cannot hide each other (Rosner's test). Two people whose
-    photos were all held out and never taken for each other are look-alikes, and their scores count.
-
-    Args:
-        impostors: The held-out people's scores.
-        own: The held-out photos.
-        owners: The person of each row of the gallery.
+    fails takes those above with it, so that two misfiles cannot hide each other (Rosner's test).
     """
-    pairs = _pair_numbers(impostors.owners, impostors.columns)
-    unproven = impostors.owners[~torch.isin(impostors.rows, own.rows)]
-    open_to_doubt = torch.isin(impostors.owners, unproven) | torch.isin(impostors.columns, unproven)
-    open_to_doubt |= torch.isin(pairs, _pair_numbers(owners[own.rows], own.columns))
-    levels = impostors.levels.where(open_to_doubt, -torch.inf)
-
-    misfiled = tested = torch.zeros_like(open_to_doubt)
+    pairs, levels = _pair_numbers(impostors.owners, impostors.columns), impostors.levels
+    misfiled = tested = torch.zeros_like(pairs, dtype=torch.bool)
     for _ in range(min(_MOST_PAIRS, len(impostors.owners.unique()) - 1)):
         level, row = levels.masked_fill(tested, -torch.inf).max(0)
-        if level == -torch.inf:
-            break
         tested = tested | (pairs == pairs[row])
+        if tested.all():
+            break
         if level > impostors.only(~tested).bound(_WRONGLY_LEFT_OUT / len(levels)):
             misfiled = tested
     return misfiled
 
 
 def without_misfiles(impostors: Impostors, misfiled: Tensor, own: Fold, owners: Tensor) -> Impostors:
-    """Leave the `misfiled` scores out, if others remain and the method names the other people's photos reliably.
+    """Leave the `misfiled` scores out, if the method names the other people's photos reliably.
 
     A method that often errs gives such scores to different people too, and the threshold must allow for them.
     """
     people = torch.cat([impostors.owners[misfiled], impostors.columns[misfiled]])
     others = own.only(~torch.isin(owners[own.rows], people))
     reliable = (others.columns == owners[others.rows]).sum() >= RELIABLE * len(others.rows)
-    return impostors.only(~misfiled) if reliable and not misfiled.all() else impostors
+    return impostors.only(~misfiled) if reliable else impostors
 
 
 def photos_to_check(impostors: Impostors, misfiled: Tensor, own: Fold, owners: Tensor) -> list[tuple[int, int]]:

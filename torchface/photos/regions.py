@@ -1,8 +1,9 @@
 """The region check: a match must rest on more than one part of the face.
 
 A discriminant rewards whatever sets a person apart. If only Ann wears dark glasses in the gallery, or only her photos
-are noisy, then a stranger who shares that scores high for Ann. Such a score comes from a few bands of the face, or
-from bands that look like nobody's face, whereas a true match is supported nearly everywhere.
+are noisy, then a stranger who shares that scores high for Ann. Such a score comes from a few strips of the face, or
+from strips that look like nobody's face, whereas a true match is supported nearly everywhere. The strips are the five
+rows and the four columns of `RobustFaces`' blocks.
 """
 
 import torch
@@ -13,14 +14,13 @@ from torchface.functional.precision import full_precision
 from torchface.methods import Recognizer
 from torchface.methods.robust import RobustFaces
 
-_LEAST_SUPPORT = 1 / 3
+_LEAST_SUPPORT = 0.36
 """The least `RegionCheck.support` of a match. It was chosen on development data, and so was `_PENALTY`."""
 
 _PENALTY = 5
 """The weight of how unusual the face is, where the person's photos are as unusual."""
 
-_WEAKEST = 3
-"""So many of the five bands are averaged. One or two may differ in a true match, under a shadow or a smile."""
+_ROWS = 5
 
 _SAMPLE = 16
 """So many gallery faces show how similar different people usually are."""
@@ -30,11 +30,11 @@ class RegionCheck:
     """Measures how evenly a face supports its match, in a gallery of two people or more."""
 
     def __init__(self, model: RobustFaces) -> None:
-        self.model, self._match_bands = model, model.band_matcher()
+        self.model, self._match_blocks = model, model.block_matcher()
         sample = spread_over_people(model.owners, _SAMPLE)
-        bands, others = self._match_bands(model.features[sample]), model.owners[sample, None] != model.owners
-        self._usual = _mean(bands, others, 1).mean(0)
-        self._least_usual = -best_per_person(-_mean(bands, others, 0).T, model.owners, len(model.people)).T
+        strips, others = self._strips(model.features[sample]), model.owners[sample, None] != model.owners
+        self._usual = _mean(strips, others, 1).mean(0)
+        self._least_usual = -best_per_person(-_mean(strips, others, 0).T, model.owners, len(model.people)).T
 
     @classmethod
     def of(cls, model: Recognizer) -> "RegionCheck | None":
@@ -42,16 +42,21 @@ class RegionCheck:
         return cls(model) if isinstance(model, RobustFaces) and len(model.people) > 1 else None
 
     def support(self, features: Tensor, similarities: Tensor, columns: Tensor) -> Tensor:
-        """``(B,)`` the weakest bands' share of the lead of the people in `columns`, less a penalty.
+        """``(B,)`` the weakest strips' share of the lead of the people in `columns`, less a penalty.
 
         A lead is what a score gains from the face being more similar to that person's images than to the others'. The
-        penalty is for bands in which both the face and one of those images are less like other people than is usual.
+        penalty is for strips in which both the face and one of those images are less like other people than is usual.
         """
-        parts = torch.cat([similarities[..., None], self._match_bands(features)], 2)  # the whole face, then its bands
+        parts = torch.cat([similarities[..., None], self._strips(features)], 2)  # the whole face, then its strips
         to_others = _mean(parts, self.model.owners != columns[:, None], 1)
         leads = ((parts - to_others[:, None]) * self.model.weights[0].T[columns, :, None]).sum(1)
         typicality = to_others[:, 1:].maximum(self._least_usual[columns]) - self._usual
-        return _weakest(leads[:, 1:]) / leads[:, 0].clamp(min=1e-6) + _PENALTY * _weakest(typicality)
+        return (_weakest(leads[:, 1:]) / leads[:, :1].clamp(min=1e-6) + _PENALTY * _weakest(typicality)).amin(1)
+
+    def _strips(self, features: Tensor) -> Tensor:
+        """``(B, N, 9)`` similarities to the gallery's images: by row, then by column."""
+        blocks = self._match_blocks(features)
+        return torch.cat([blocks.mean(3), blocks.mean(2)], 2)
 
 
 def match_and_check(
@@ -82,5 +87,7 @@ def _mean(similarities: Tensor, mask: Tensor, axis: int) -> Tensor:
     return (similarities * mask[..., None]).sum(axis) / mask[..., None].sum(axis).clamp(min=1)
 
 
-def _weakest(values: Tensor) -> Tensor:
-    return values.topk(_WEAKEST, largest=False).values.mean(1)
+def _weakest(strips: Tensor) -> Tensor:
+    """``(B, 2)`` the mean of the lower half of the rows, and of the columns. A shadow or a smile lowers only a few."""
+    groups = strips[:, :_ROWS], strips[:, _ROWS:]
+    return torch.stack([group.topk((group.shape[1] + 1) // 2, largest=False).values.mean(1) for group in groups], 1)

@@ -37,12 +37,12 @@ def upper_bound(
     Example:
         >>> scores = torch.empty(20_000).exponential_(generator=torch.Generator().manual_seed(0))
         >>> [round(upper_bound(scores, torch.arange(20_000) % people, 0.01), 1) for people in (2, 20, 20_000)]
-        [21.7, 6.6, 4.7]
+        [21.7, 6.4, 4.7]
     """
     people = len(owners.unique())
     share = max(rate, min(0.5, _TAIL_PEOPLE / max(people, 1)))
-    weight = 2 * share * people  # how many people's worth of scores the mean excess has seen
     start, excess = _tail(scores, equal_shares(owners), share) if people else (-math.inf, 0)
+    weight = max(2 * share * people, len(owners[scores > start].unique()))  # the people whom the tail rests on
     freedom = max(weight - 1, 0)
     excess *= weight
     if cohort is not None:
@@ -52,7 +52,7 @@ def upper_bound(
     if not (freedom and excess > 0):
         return math.inf
     reach = math.log(share / rate)
-    error = math.sqrt((1 - share) / (share * max(people, 1)) + reach**2 / freedom)
+    error = math.sqrt(2 * (1 - share) / max(weight, 1) + reach**2 / freedom)
     return start + excess / freedom * (reach + NormalDist().inv_cdf(confidence) * error)
 
 
