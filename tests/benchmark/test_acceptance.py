@@ -28,4 +28,5 @@ def test_the_grid_on_yale(method, draws, least, data_root):
     cells = dict(grid(getattr(torchface, method), people, draws))
     assert list(cells) == ["2x5", "5x5", "9x7", "12x5", "3x10+9x1"]
     assert sum(cell.strangers for cell in cells.values()) / len(cells) <= 0.01
-    assert all(cells[shape].accepted >= least and not cells[shape].shut for shape in ("5x5", "9x7", "12x5"))
+    assert all(cells[shape].accepted >= least for shape in ("5x5", "9x7", "12x5"))
+    assert sum(cell.shut for cell in cells.values()) <= draws // 8  # the limit that docs/acceptance.md states

@@ -12,6 +12,7 @@ from torchvision.transforms.functional import normalize
 import torchface
 from tests.configs import build, small_faces
 from torchface import Embedding
+from torchface.methods.embedding import _evaluating
 
 
 def network(channels=1):
@@ -140,3 +141,12 @@ def test_the_config_takes_any_target(faces):
 def test_mistakes_are_named(faces, arguments, message):
     with pytest.raises(ValueError, match=message):
         Embedding(*arguments).fit(*faces)
+
+
+def test_a_network_stays_in_evaluation_mode_until_the_last_user_leaves():
+    network = nn.BatchNorm2d(1)
+    first, second = _evaluating(network), _evaluating(network)
+    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)  # the order of two threads
+    assert not network.training
+    second.__exit__(None, None, None)
+    assert network.training

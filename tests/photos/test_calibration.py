@@ -198,6 +198,6 @@ def test_the_work_stops_growing_once_there_are_enough_scores():
     for seed in range(5):
         probes, model = [], fitted(people(600, 3, seed), Counting())
         threshold = calibrate(model, 0.05).threshold
-        assert probes == [100, 200, 32]
+        assert probes == [200, 200, 32]
         shares.append(float((model(people(2000, 1, seed=9)[:, 0]).amax(1) >= threshold).float().mean()))
     assert 0.05 / 3 < fmean(shares) < 0.05

@@ -6,6 +6,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 
 import torchface
 from torchface import FaceIdentifier, Template
@@ -60,3 +61,38 @@ def test_a_copy_or_a_loaded_file_is_not_calibrated_again(frames, orl, tmp_path, 
     monkeypatch.delattr("torchface.photos.identifier.calibrate")
     for same in (copy.deepcopy(frames), pickle.loads(pickle.dumps(frames)), torchface.load(tmp_path / "model")):
         assert same.identify(orl[0][:3]) == expected
+
+
+def test_calibration_leaves_a_methods_own_layers_alone(orl):
+    class WithHead(torchface.Eigenfaces):
+        def _solve(self):
+            super()._solve()
+            self.head = torch.nn.Linear(1, len(self.people))
+
+    assert FaceIdentifier(WithHead()).fit(ORL().subset(range(0, 80, 3))).recognizer.head.out_features == 8
+
+
+def test_a_compiled_recogniser_compares_as_before_and_stays_compiled(frames, orl):
+    expected = frames.compare(orl[0][100], orl[0][101])
+    frames.recognizer.compile(backend="eager")
+    assert frames.compare(orl[0][100], orl[0][101]) == expected
+    assert frames.remove("s1").recognizer._compiled_call_impl is not None
+
+
+def test_the_threshold_follows_the_cohort_and_a_partial_load(frames):
+    before = frames.threshold
+    frames.cohort = None
+    assert frames.threshold != before
+    other = FaceIdentifier(torchface.LBPH(), frames.template).fit(ORL().subset(range(100)))
+    frames.load_state_dict({key: value for key, value in other.state_dict().items() if "recognizer." in key}, False)
+    assert frames.calibration.people == 10
+
+
+def test_a_removed_person_leaves_the_cohort_too(frames, tmp_path):
+    identifier = FaceIdentifier(frames.recognizer, frames.template, cohort=ORL().subset(range(0, 110, 5)))
+    identifier.remove("s1").save(tmp_path / "model")
+    loaded = torchface.load(tmp_path / "model")
+    assert (len(loaded.cohort.faces), "s1" in loaded.cohort.labels) == (20, False)
+    assert loaded.remove("s2").cohort is None
+    with pytest.raises(ValueError, match="cohort's faces"):
+        FaceIdentifier(cohort=identifier.cohort)

@@ -60,3 +60,12 @@ def test_the_message_names_the_file_also_after_saving_and_removing(orl, tmp_path
     assert "s3/41.png of s3 scores like s5" in loaded.remove("s1").summary()
     loaded.save(tmp_path / "model")
     assert b"s1/" not in (tmp_path / "model").read_bytes()
+
+
+@pytest.mark.parametrize("place", [4, 5, 8])
+def test_one_person_under_two_names_is_found_among_single_photos(place, split):
+    faces = split.faces[:12, 0].clone()
+    faces[0], faces[place] = split.faces[1, 3], split.faces[1, 4]
+    faces[1] = split.faces[0, 0]
+    suspects = split.identifier().fit(faces, range(12)).calibration.suspects
+    assert {0, place} in [{suspect.person, suspect.matches} for suspect in suspects]

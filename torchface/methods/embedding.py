@@ -1,5 +1,6 @@
 """A recogniser made of any network from images to vectors."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Self
@@ -20,6 +21,10 @@ from torchface.settings import check_choice, check_count, check_size
 __all__ = ["Embedding"]
 
 _ACTIVATIONS = 8  # a network's working memory for a face, as a multiple of the face: low, since it wants whole batches
+
+_MODES: dict[nn.Module, tuple[int, list[tuple[nn.Module, bool]]]] = {}
+"""For each network in use: the number of its users, and its layers' modes from before the first."""
+_MODES_LOCK = threading.Lock()
 
 
 class Embedding(NearestImage):
@@ -143,11 +148,18 @@ class Embedding(NearestImage):
 
 @contextmanager
 def _evaluating(network: nn.Module) -> Iterator[None]:
-    """Evaluation mode, after which each layer has the mode that it had."""
-    modes = [(part, part.training) for part in network.modules()]
-    network.eval()
+    """Evaluation mode. Each layer gets back the mode that it had when the last thread leaves."""
+    with _MODES_LOCK:
+        users, modes = _MODES.get(network) or (0, [(part, part.training) for part in network.modules()])
+        _MODES[network] = (users + 1, modes)
+        network.eval()
     try:
         yield
     finally:
-        for part, training in modes:
-            part.training = training
+        with _MODES_LOCK:
+            users, _ = _MODES.pop(network)
+            if users > 1:
+                _MODES[network] = (users - 1, modes)
+            else:
+                for part, training in modes:
+                    part.training = training

@@ -206,8 +206,9 @@ class Recognizer(Persistent):
     def __copy__(self) -> Self:
         """A model that shares this one's tensors. Changing the gallery of either leaves the other as it is."""
         model = object.__new__(type(self))
-        model.__dict__ = dict(self.__dict__)
-        model._buffers = dict(model._buffers)
+        model.__dict__ = self.__getstate__()  # without a compiled `forward`, which is bound to this model
+        model._buffers, model._modules = dict(model._buffers), dict(model._modules)
+        model._parameters = dict(model._parameters)
         return model
 
     def _plain_state(self) -> dict[str, Any]:
@@ -221,7 +222,7 @@ class Recognizer(Persistent):
         return faces
 
     def _learn(self, features: Tensor, owners: Tensor, landmarks: Tensor | None) -> None:
-        """Set the buffers that all people share. `enroll` leaves them as they are."""
+        """Set the buffers that all people share."""
 
     def _encode(self, features: Tensor, landmarks: Tensor | None) -> Tensor:
         """A row of `templates` for each image."""
@@ -348,4 +349,4 @@ class Recognizer(Persistent):
         with torch.inference_mode(False), torch.no_grad(), full_precision(self.device):
             yield draft
         draft.revision = object()
-        self.__dict__ = draft.__dict__
+        self.__dict__ = self.__dict__ | draft.__dict__

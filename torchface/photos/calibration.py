@@ -14,7 +14,15 @@ from torch import Tensor
 from torchface.checks import Label, NotFittedError
 from torchface.methods import Recognizer
 from torchface.photos.cohort import Cohort
-from torchface.photos.holdout import RELIABLE, distinct_photos, hold_out_photos, joined
+from torchface.photos.holdout import (
+    ENOUGH_PHOTOS,
+    RELIABLE,
+    deal_into_folds,
+    distinct_photos,
+    hold_out_photos,
+    joined,
+    other_deals,
+)
 from torchface.photos.impostors import Impostors, score_impostors
 from torchface.photos.misfiles import misfiled_pairs, photos_to_check, without_misfiles
 from torchface.photos.tail import equal_shares
@@ -38,7 +46,7 @@ class Suspect(NamedTuple):
     """An enrolled photo that may be under the wrong name.
 
     Attributes:
-        photo: Its folder and file name, or its number among the gallery's images.
+        photo: Its folder and file name, or else its number in the call that enrolled it or in the gallery.
         person: Whom it is enrolled as.
         matches: Whom it scores like.
     """
@@ -136,7 +144,7 @@ def calibrate(
     any_faces = (cohort or Cohort.orl(Template(model.image_size, None))).faces[:16].cpu() / 255
     rows, owners = distinct_photos(model, any_faces), model.owners.cpu()
     own = joined(hold_out_photos(model, rows))
-    impostors = score_impostors(model, rows, own, cohort, enough=math.ceil(_TAIL / far))
+    impostors = score_impostors(model, rows, deal_into_folds(owners, own), cohort, enough=math.ceil(_TAIL / far))
     right = own.columns == owners[own.rows]
 
     misfiled = misfiled_pairs(impostors)
@@ -146,8 +154,12 @@ def calibrate(
         threshold = earlier if threshold == math.inf else max(earlier, threshold)
 
     accepted = (own.scores >= threshold) & own.supported
-    suspects = photos_to_check(impostors, misfiled, own, owners)
     untested = (owners[rows].bincount() < 2).nonzero()[:, 0].tolist()
+    searched = [(impostors, misfiled)]
+    if untested and len(rows) <= ENOUGH_PHOTOS:  # `own` could not show whom these people resemble
+        more = (score_impostors(model, rows, deal, cohort, ENOUGH_PHOTOS) for deal in other_deals(len(model.people)))
+        searched += [(each, misfiled_pairs(each)) for each in more]
+    suspects = photos_to_check(searched, own, owners)
     names, people = photos or [""] * len(owners), model.people
     return Calibration(
         far,

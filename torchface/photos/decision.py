@@ -77,6 +77,8 @@ class Judge:
     def _regions(self) -> RegionCheck | None:
         model = self.model
         if self._cohort is not None and isinstance(model, RobustFaces):
-            names = [f"{model.people[0]} {owner}" for owner in self._cohort.owners.tolist()]  # none is the person's
-            model = copy.copy(model).enroll(self._cohort.faces, names)
+            faces, owners = self._cohort.faces.cpu(), self._cohort.owners.cpu()
+            others = owners != owners[int(model(faces).argmax())]  # the most alike may be the same person
+            names = [f"{model.people[0]} {owner}" for owner in owners[others].tolist()]  # none is the person's own
+            model = copy.copy(model).enroll(faces[others], names)
         return RegionCheck.of(model)

@@ -24,8 +24,8 @@ _PEOPLE_FOLDS, _PHOTO_FOLDS = 4, 5
 _PARTED_PAIRS = 3
 """So many of the most alike pairs of people are put in different folds, so that each is scored against the other."""
 
-_ENOUGH_PHOTOS = 100
-"""So many held-out photos give the true-accept rate to within a standard error of 5 points."""
+ENOUGH_PHOTOS = 200
+"""So many held-out photos give the true-accept rate to within a standard error of 4 points."""
 
 _SENSOR_NOISE = 2 / 255
 
@@ -79,18 +79,26 @@ def distinct_photos(model: Recognizer, faces: Tensor) -> Tensor:
     return (~repeated).nonzero()[:, 0].cpu()
 
 
-def hold_out_people(model: Recognizer, rows: Tensor, own: Fold, cohort: Tensor, enough: int) -> list[Fold]:
-    """Score each quarter of the people, and the `cohort`'s features, against the rest, until there are `enough`.
+def deal_into_folds(owners: Tensor, own: Fold) -> Tensor:
+    """Each person's fold. The people whom the held-out photos in `own` show to be most alike are kept apart."""
+    pairs = torch.stack([owners[own.rows], own.rivals], 1)[own.rival_scores.argsort(descending=True)].sort(1).values
+    folds = torch.arange(int(owners.max()) + 1, device="cpu") % _PEOPLE_FOLDS
+    for first, second in reversed(list(dict.fromkeys(map(tuple, pairs.tolist())))[:_PARTED_PAIRS]):
+        if folds[first] == folds[second]:
+            folds[second] = (folds[second] + 1) % _PEOPLE_FOLDS
+    return folds
 
-    The held-out photos in `own` show which people are most alike.
-    """
-    owners, order = model.owners.cpu(), own.rival_scores.argsort(descending=True)
-    pairs = torch.stack([owners[own.rows], own.rivals], 1)[order].sort(1).values.tolist()
-    fold_of = torch.arange(len(model.people), device="cpu") % _PEOPLE_FOLDS
-    for first, second in reversed(list(dict.fromkeys(map(tuple, pairs)))[:_PARTED_PAIRS]):  # the most alike pair last
-        if fold_of[first] == fold_of[second]:
-            fold_of[second] = (fold_of[second] + 1) % _PEOPLE_FOLDS
-    folds = fold_of[owners[rows]]
+
+def other_deals(people: int) -> Iterator[Tensor]:
+    """Further folds, by the higher digits of people's numbers. Any two people are apart in some deal."""
+    numbers = torch.arange(people, device="cpu")
+    while (numbers := numbers // _PEOPLE_FOLDS).any():
+        yield numbers % _PEOPLE_FOLDS
+
+
+def hold_out_people(model: Recognizer, rows: Tensor, deal: Tensor, cohort: Tensor, enough: int) -> list[Fold]:
+    """Score each fold of people in `deal`, and the `cohort`'s features, against the rest, until there are `enough`."""
+    folds = deal[model.owners.cpu()[rows]]
     return [
         _score(model, rest, tried, cohort, None)
         for rest, tried in _refits(model, rows, folds, range(_PEOPLE_FOLDS), enough)
@@ -104,7 +112,7 @@ def hold_out_photos(model: Recognizer, rows: Tensor) -> list[Fold]:
     folds = (places % _PHOTO_FOLDS).where(owners.bincount()[owners] > 1, -1)
     return [
         _score(model, rest, tried, model.features[:0], RegionCheck.of(rest))
-        for rest, tried in _refits(model, rows, folds, range(_PHOTO_FOLDS), _ENOUGH_PHOTOS)
+        for rest, tried in _refits(model, rows, folds, range(_PHOTO_FOLDS), ENOUGH_PHOTOS)
     ]
 
 

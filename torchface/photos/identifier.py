@@ -1,6 +1,7 @@
 """Photos in, names out."""
 
 import copy
+import logging
 import math
 import os
 import threading
@@ -28,6 +29,8 @@ from torchface.photos.match import Match, Reason
 from torchface.photos.template import Template
 from torchface.serialization import Persistent, from_json_tensor, to_json_tensor
 from torchface.settings import check_count, check_flag, check_number
+
+_log = logging.getLogger(__name__)
 
 
 class FaceIdentifier(Persistent):
@@ -84,6 +87,8 @@ class FaceIdentifier(Persistent):
             cohort = Cohort.of(*gallery_faces(cohort, None, self.template, self.detector)[0][:2])
         if not (cohort is None or cohort == "orl" or isinstance(cohort, Cohort)):
             raise ValueError(f"cohort must be 'orl', a data set or None; got {cohort!r}")
+        if isinstance(cohort, Cohort) and cohort.labels and cohort.faces.shape[2:] != self.template.size:
+            raise ValueError(f"the cohort's faces are {tuple(cohort.faces.shape[2:])}, not {self.template.size}")
         self.cohort = cohort
         self.check_quality = check_flag("check_quality", check_quality)
         self._record, self._live = _Record(self.recognizer.revision), _Live()
@@ -152,6 +157,8 @@ class FaceIdentifier(Persistent):
         with self._live.lock:
             names, before = self._photos(), copy.copy(self.recognizer)
             left = set(self.recognizer.remove(people).people)
+            if isinstance(self.cohort, Cohort):
+                self.cohort = self.cohort.without(set(before.people) - left)
             self._changed(list(compress(names, (before.people[column] in left for column in before.owners.tolist()))))
         return self
 
@@ -236,7 +243,7 @@ class FaceIdentifier(Persistent):
     def get_extra_state(self) -> Tensor:
         """The calibration, and the names of the gallery's photos."""
         record = self._record_for(self.recognizer)
-        calibration = record.calibration and record.calibration._asdict()
+        calibration = record.calibration._asdict() if record.calibration and record.cohort == self.cohort else None
         return to_json_tensor({"calibration": calibration, "photos": record.photos, "earlier": record.earlier})
 
     def set_extra_state(self, state: Tensor) -> None:
@@ -266,9 +273,12 @@ class FaceIdentifier(Persistent):
 
     def _calibration(self, model: Recognizer) -> Calibration:
         record = self._record_for(model)
-        if record.calibration is None or record.calibration.far != self.far:
+        if record.calibration is None or record.calibration.far != self.far or record.cohort != self.cohort:
             far, earlier = record.earlier or (None, None)
             earlier = earlier if far == self.far else None
+            if earlier is not None:
+                _log.info("checking the threshold of a model from torchface 0.1.0; save it again to do this only once")
+            record.cohort = self.cohort
             record.calibration = calibrate(model, self.far, self._cohort(), record.photos, earlier)
         return record.calibration
 
@@ -293,12 +303,14 @@ class _Record:
         revision: The recogniser's.
         photos: A name for each gallery image, if any is known.
         calibration: None until it is first needed.
+        cohort: The cohort that it was made with.
         earlier: The rate and the threshold of a format 1 file. The threshold is kept if it is high enough.
     """
 
     def __init__(self, revision: object, photos: list[str] | None = None) -> None:
         self.revision, self.photos = revision, photos
         self.calibration: Calibration | None = None
+        self.cohort: object = None
         self.earlier: Sequence[float | None] | None = None
 
 
@@ -315,7 +327,8 @@ class _Live:
 
 def _bind_record(identifier: FaceIdentifier, _: object) -> None:
     """A loaded record describes the recogniser that was loaded after it."""
-    identifier._record.revision = identifier.recognizer.revision
+    if (record := identifier._record).revision is None:
+        record.revision, record.cohort = identifier.recognizer.revision, identifier.cohort
 
 
 def _short_names(photos: Sequence[object]) -> list[str]:

@@ -8,7 +8,7 @@ from torch import Tensor
 from torchface.functional.gallery import mean_per_person, spread_over_people
 from torchface.methods import Recognizer
 from torchface.photos.cohort import LEAST_PEOPLE, Cohort
-from torchface.photos.holdout import Fold, hold_out_people, joined
+from torchface.photos.holdout import hold_out_people, joined
 from torchface.photos.tail import COHORT_PEOPLE, CONFIDENCE, equal_shares, upper_bound, weighted_quantile
 
 _SELF_MATCHES = 32
@@ -69,14 +69,14 @@ class Impostors(NamedTuple):
         return Impostors(rows, owners, columns, levels, self.cohort, self.scale)
 
 
-def score_impostors(model: Recognizer, rows: Tensor, own: Fold, cohort: Cohort | None, enough: int) -> Impostors:
+def score_impostors(model: Recognizer, rows: Tensor, deal: Tensor, cohort: Cohort | None, enough: int) -> Impostors:
     """Hold the people out, and bring each fold's scores onto the scale of the whole gallery's model.
 
     A model of fewer people scores on another scale, by far if two people became one. The cohort is scored by both, and
     Z-normalisation maps its mean and spread under the fold's model to those under the whole.
     """
     features = model.features[:0] if cohort is None else model.extract(cohort.faces)
-    folds, owners = hold_out_people(model, rows, own, features, enough), model.owners.cpu()
+    folds, owners = hold_out_people(model, rows, deal, features, enough), model.owners.cpu()
     selves = model.features[spread_over_people(model.owners, _SELF_MATCHES)]
     best = model.match(torch.cat([features, selves])).amax(1).cpu().double()
     raw, top = joined(folds), float(best.max())

@@ -1,5 +1,6 @@
 """The answer for one face."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
@@ -45,6 +46,10 @@ class Match(_Fields):
         match = super().__new__(cls, box, person, score, accepted)
         match.reason = reason or (Reason.ACCEPTED if accepted else Reason.LOW_SCORE)
         return match
+
+    @classmethod
+    def _make(cls, iterable: Iterable[Any]) -> Self:  # type: ignore[override]
+        return cls(*iterable)
 
     def __repr__(self) -> str:
         return f"{super().__repr__()[:-1]}, reason={self.reason.value!r})"

@@ -1,5 +1,7 @@
 """Finding pairs of enrolled people who score like one: a photo in the wrong folder, or one person under two names."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
@@ -41,24 +43,33 @@ def without_misfiles(impostors: Impostors, misfiled: Tensor, own: Fold, owners: 
     return impostors.only(~misfiled) if reliable else impostors
 
 
-def photos_to_check(impostors: Impostors, misfiled: Tensor, own: Fold, owners: Tensor) -> list[tuple[int, int]]:
-    """The photos that may be under the wrong name, as (row, column of the person whom it matches), the surest first.
+def photos_to_check(searched: Sequence[tuple[Impostors, Tensor]], own: Fold, owners: Tensor) -> list[tuple[int, int]]:
+    """The photos that may be under the wrong name, as (row, column of the person whom it matches).
 
-    They are the held-out photos that were taken for someone else with an outlying score. A `misfiled` pair that has no
-    such photo gives that of its best score.
+    They are the held-out photos that were taken for someone else with an outlying score, the surest first. A misfiled
+    pair that has no such photo gives that of its best score.
+
+    Args:
+        searched: One or more sets of impostor scores, each with its mask from `misfiled_pairs`.
+        own: The held-out photos.
+        owners: The person of each row of the gallery.
     """
-    mistaken = own.only(own.columns != owners[own.rows])
+    (impostors, misfiled), mistaken = searched[0], own.only(own.columns != owners[own.rows])
     fence = impostors.only(~misfiled).bound(_WRONGLY_NAMED / max(len(mistaken.rows), 1))
-    mistaken, left_out = mistaken.only(impostors.scale.level(mistaken.scores) > fence), impostors.only(misfiled)
-    order = mistaken.scores.argsort(descending=True)
-    photos = list(zip(mistaken.rows[order].tolist(), mistaken.columns[order].tolist(), strict=True))
+    mistaken = mistaken.only(impostors.scale.level(mistaken.scores) > fence)
+    photos = _surest_first(mistaken.rows, mistaken.columns, mistaken.scores)
     explained = {frozenset((int(owners[row]), column)) for row, column in photos}
-    for index in left_out.levels.argsort(descending=True).tolist():
-        row, owner, column = (int(field[index]) for field in (left_out.rows, left_out.owners, left_out.columns))
-        if (pair := frozenset((owner, column))) not in explained:
-            explained.add(pair)
-            photos.append((row, column))
+    for outliers in (each.only(mask) for each, mask in searched):
+        for row, column in _surest_first(outliers.rows, outliers.columns, outliers.levels):
+            if (pair := frozenset((int(owners[row]), column))) not in explained:
+                explained.add(pair)
+                photos.append((row, column))
     return photos
+
+
+def _surest_first(rows: Tensor, columns: Tensor, scores: Tensor) -> list[tuple[int, int]]:
+    order = scores.argsort(descending=True)
+    return list(zip(rows[order].tolist(), columns[order].tolist(), strict=True))
 
 
 def _pair_numbers(first: Tensor, second: Tensor) -> Tensor:
