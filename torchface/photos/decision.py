@@ -1,6 +1,7 @@
 """From scores to an answer: the checks that a face must pass to be accepted, and the reason if it fails one."""
 
 import copy
+from collections.abc import Callable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,6 +15,9 @@ from torchface.photos.cohort import Cohort
 from torchface.photos.match import Reason
 from torchface.photos.quality import is_blank, is_blurred
 from torchface.photos.regions import RegionCheck, match_and_check
+
+_ENOUGH_OTHERS = 5
+"""The region check needs so many photos of other people than the candidate."""
 
 Candidate = tuple[Label, float, Reason]
 
@@ -37,10 +41,10 @@ class Judge:
 
     Args:
         model: A fitted method.
-        cohort: For a gallery of one person, the other people whom the region check needs.
+        cohort: Supplies other people for the region check, if the gallery has too few.
     """
 
-    def __init__(self, model: Recognizer, cohort: Cohort | None) -> None:
+    def __init__(self, model: Recognizer, cohort: Callable[[], Cohort | None]) -> None:
         self.model, self._cohort = copy.copy(model), cohort
 
     def is_for(self, model: Recognizer) -> bool:
@@ -76,9 +80,10 @@ class Judge:
     @cached_property
     def _regions(self) -> RegionCheck | None:
         model = self.model
-        if self._cohort is not None and isinstance(model, RobustFaces):
-            faces, owners = self._cohort.faces.cpu(), self._cohort.owners.cpu()
-            others = owners != owners[int(model(faces).argmax())]  # the most alike may be the same person
-            names = [f"{model.people[0]} {owner}" for owner in owners[others].tolist()]  # none is the person's own
-            model = copy.copy(model).enroll(faces[others], names)
+        few = len(model.owners) - int(model.owners.cpu().bincount().max()) < _ENOUGH_OTHERS
+        if few and isinstance(model, RobustFaces) and (cohort := self._cohort()) is not None:
+            faces, owners = cohort.faces.cpu(), cohort.owners.cpu()
+            others = ~torch.isin(owners, owners[model(faces).argmax(0).cpu()])  # the most alike may be the same people
+            prefix = max(map(str, model.people), key=len)  # so that no name is an enrolled person's
+            model = copy.copy(model).enroll(faces[others], [f"{prefix} {owner}" for owner in owners[others].tolist()])
         return RegionCheck.of(model)

@@ -18,7 +18,7 @@ from torchface.checks import Label, Labels
 from torchface.data import FaceDataset
 from torchface.methods import Recognizer
 from torchface.methods.robust import RobustFaces
-from torchface.photos.calibration import Calibration, Suspect, calibrate, check_far
+from torchface.photos.calibration import Calibration, calibrate, check_far
 from torchface.photos.cascade import CascadeDetector
 from torchface.photos.cohort import Cohort
 from torchface.photos.decision import Judge, Rules
@@ -26,6 +26,7 @@ from torchface.photos.detection import Detector
 from torchface.photos.finding import find_faces, gallery_faces
 from torchface.photos.inputs import BATCH_PHOTOS, Photo, Photos, each_photo, in_batches, read_photo
 from torchface.photos.match import Match, Reason
+from torchface.photos.record import Record
 from torchface.photos.template import Template
 from torchface.serialization import Persistent, from_json_tensor, to_json_tensor
 from torchface.settings import check_count, check_flag, check_number
@@ -91,7 +92,7 @@ class FaceIdentifier(Persistent):
             raise ValueError(f"the cohort's faces are {tuple(cohort.faces.shape[2:])}, not {self.template.size}")
         self.cohort = cohort
         self.check_quality = check_flag("check_quality", check_quality)
-        self._record, self._live = _Record(self.recognizer.revision), _Live()
+        self._record, self._live = Record(self.recognizer.revision), _Live()
         self.register_load_state_dict_post_hook(_bind_record)
 
     @property
@@ -242,25 +243,15 @@ class FaceIdentifier(Persistent):
 
     def get_extra_state(self) -> Tensor:
         """The calibration, and the names of the gallery's photos."""
-        record = self._record_for(self.recognizer)
-        calibration = record.calibration._asdict() if record.calibration and record.cohort == self.cohort else None
-        return to_json_tensor({"calibration": calibration, "photos": record.photos, "earlier": record.earlier})
+        return to_json_tensor(self._record_for(self.recognizer).to_plain(self.cohort))
 
     def set_extra_state(self, state: Tensor) -> None:
         """Restore what `get_extra_state` gave."""
-        saved, self._record = from_json_tensor(state), _Record(None)
-        if saved and "photos" not in saved:  # format 1, whose threshold may be too low
-            self._record.earlier = (saved["far"], saved["threshold"])
-        elif saved:
-            self._record.photos, self._record.earlier = saved["photos"], saved["earlier"]
-            if fields := saved["calibration"]:
-                self._record.calibration = Calibration(
-                    **fields | {"suspects": [Suspect(*s) for s in fields["suspects"]]}
-                )
+        self._record = Record.from_plain(from_json_tensor(state))
 
-    def _record_for(self, model: Recognizer) -> "_Record":
+    def _record_for(self, model: Recognizer) -> Record:
         if self._record.revision is not model.revision:  # the caller changed the recogniser itself
-            self._record = _Record(model.revision)
+            self._record = Record(model.revision)
         return self._record
 
     def _photos(self) -> list[str]:
@@ -268,7 +259,7 @@ class FaceIdentifier(Persistent):
         return self._record_for(self.recognizer).photos or [""] * len(self.recognizer.owners)
 
     def _changed(self, photos: list[str]) -> Calibration:
-        self._record, self._live.judge = _Record(self.recognizer.revision, photos), None
+        self._record, self._live.judge = Record(self.recognizer.revision, photos), None
         return self.calibration
 
     def _calibration(self, model: Recognizer) -> Calibration:
@@ -278,8 +269,8 @@ class FaceIdentifier(Persistent):
             earlier = earlier if far == self.far else None
             if earlier is not None:
                 _log.info("checking the threshold of a model from torchface 0.1.0; save it again to do this only once")
-            record.cohort = self.cohort
             record.calibration = calibrate(model, self.far, self._cohort(), record.photos, earlier)
+            record.cohort = self.cohort
         return record.calibration
 
     def _cohort(self) -> Cohort | None:
@@ -290,28 +281,10 @@ class FaceIdentifier(Persistent):
         with self._live.lock:
             judge = self._live.judge
             if judge is None or not judge.is_for(self.recognizer):
-                judge = self._live.judge = Judge(self.recognizer, self._cohort() if len(self.people) == 1 else None)
+                judge = self._live.judge = Judge(self.recognizer, self._cohort)
             own = self._threshold if threshold is None else threshold
             least = _or_infinite(self._calibration(judge.model).threshold) if own is None else own
             return judge, Rules(least, own is not None, self.check_quality)
-
-
-class _Record:
-    """What is known about one revision of the gallery.
-
-    Attributes:
-        revision: The recogniser's.
-        photos: A name for each gallery image, if any is known.
-        calibration: None until it is first needed.
-        cohort: The cohort that it was made with.
-        earlier: The rate and the threshold of a format 1 file. The threshold is kept if it is high enough.
-    """
-
-    def __init__(self, revision: object, photos: list[str] | None = None) -> None:
-        self.revision, self.photos = revision, photos
-        self.calibration: Calibration | None = None
-        self.cohort: object = None
-        self.earlier: Sequence[float | None] | None = None
 
 
 class _Live:
