@@ -128,7 +128,7 @@ def test_photos_enrolled_twice_are_no_new_evidence(device):
 
 def test_one_person_gets_a_strict_threshold_or_none(split):
     identifier = split.identifier().fit(*split.take([1], FIRST))
-    assert "show nothing about strangers" in identifier.summary()
+    assert "show too little about strangers" in identifier.summary()
     assert split.accepted(identifier, split.strangers) == 0 < split.accepted(identifier, *split.take([1], LAST))
     identifier.fit(*split.take([1], slice(1)))
     assert "every face is rejected" in identifier.summary()
@@ -201,3 +201,10 @@ def test_the_work_stops_growing_once_there_are_enough_scores():
         assert probes == [200, 200, 32]
         shares.append(float((model(people(2000, 1, seed=9)[:, 0]).amax(1) >= threshold).float().mean()))
     assert 0.05 / 3 < fmean(shares) < 0.05
+
+
+def test_a_discriminant_against_a_single_photo_gets_no_threshold(split):
+    """It scores any face that is unlike the first person high for the second, and no fold can show that."""
+    identifier = split.identifier(torchface.Laplacianfaces).fit(*split.take([0], FIRST))
+    assert identifier.enroll(*split.take([1], slice(1))).calibration.threshold is None
+    assert identifier.enroll(*split.take([1], slice(1, 3))).calibration.threshold is not None

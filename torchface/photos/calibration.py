@@ -94,9 +94,9 @@ class Calibration(NamedTuple):
         gallery = f"{self.images} photo{'s' * (self.images > 1)} of {_people(self.people)}"
         if self.threshold is None:
             return f"No threshold: {gallery} cannot set one, so every face is rejected. Enrol more, or other photos."
-        if not self.strangers:
+        if self.strangers < 2:
             return (
-                f"Threshold {self.threshold:.4g}: {gallery} show nothing about strangers, so far={self.far:g} is not "
+                f"Threshold {self.threshold:.4g}: {gallery} show too little about strangers, so far={self.far:g} is not "
                 "assured. Enrol more people."
             )
         return (
@@ -146,15 +146,15 @@ def calibrate(
     own = joined(hold_out_photos(model, rows))
     impostors = score_impostors(model, rows, deal_into_folds(owners, own), cohort, enough=math.ceil(_TAIL / far))
     right = own.columns == owners[own.rows]
+    untested = (owners[rows].bincount() < 2).nonzero()[:, 0].tolist()
 
     misfiled = misfiled_pairs(impostors)
     sound = without_misfiles(impostors, misfiled, own, owners)
-    threshold = _threshold(sound, far, own.scores, right)
+    threshold = _threshold(sound, far, own.scores, right, everyone_tested=not untested)
     if earlier is not None:
         threshold = earlier if threshold == math.inf else max(earlier, threshold)
 
     accepted = (own.scores >= threshold) & own.supported
-    untested = (owners[rows].bincount() < 2).nonzero()[:, 0].tolist()
     searched = [(impostors, misfiled)]
     if untested and len(rows) <= ENOUGH_PHOTOS:  # `own` could not show whom these people resemble
         more = (score_impostors(model, rows, deal, cohort, ENOUGH_PHOTOS) for deal in other_deals(len(model.people)))
@@ -173,14 +173,14 @@ def calibrate(
     )
 
 
-def _threshold(impostors: Impostors, far: float, own_scores: Tensor, right: Tensor) -> float:
+def _threshold(impostors: Impostors, far: float, own_scores: Tensor, right: Tensor, everyone_tested: bool) -> float:
     """The confidence bound as a score, given the held-out photos' scores and whether each was named rightly."""
     genuine, strict = own_scores[right], impostors.bound(far)
     if strict == math.inf:
         return math.inf
     threshold = impostors.scale.score(strict)
-    if len(impostors.levels) == 0:  # a cohort from another camera may score far below real strangers
-        return max(threshold, float(genuine.quantile(0.75))) if len(genuine) else math.inf
+    if len(impostors.owners.unique()) < 2:  # a cohort from another camera may score far below real strangers
+        return max(threshold, float(genuine.quantile(0.75))) if len(genuine) and everyone_tested else math.inf
     if len(right) >= _ENOUGH_TO_RELAX and len(genuine) >= RELIABLE * len(right):
         relaxed = impostors.scale.score(impostors.bound(far, _LEAST_CONFIDENCE))
         return min(threshold, max(relaxed, float(genuine.median())))
