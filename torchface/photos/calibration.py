@@ -96,8 +96,8 @@ class Calibration(NamedTuple):
             return f"No threshold: {gallery} cannot set one, so every face is rejected. Enrol more, or other photos."
         if self.strangers < 2:
             return (
-                f"Threshold {self.threshold:.4g}: {gallery} show too little about strangers, so far={self.far:g} is not "
-                "assured. Enrol more people."
+                f"Threshold {self.threshold:.4g}: {gallery} show too little about strangers, so far={self.far:g} is "
+                "not assured. Enrol more people."
             )
         return (
             f"Threshold {self.threshold:.4g}: expect it to accept at most {100 * self.far:g}% of strangers' photos, "
