@@ -100,8 +100,7 @@ def hold_out_people(model: Recognizer, rows: Tensor, deal: Tensor, cohort: Tenso
     """Score each fold of people in `deal`, and the `cohort`'s features, against the rest, until there are `enough`."""
     folds = deal[model.owners.cpu()[rows]]
     return [
-        _score(model, rest, tried, cohort, None)
-        for rest, tried in _refits(model, rows, folds, range(_PEOPLE_FOLDS), enough)
+        _score(model, rest, tried, cohort, None) for rest, tried in _refits(model, rows, folds, _PEOPLE_FOLDS, enough)
     ]
 
 
@@ -112,27 +111,23 @@ def hold_out_photos(model: Recognizer, rows: Tensor) -> list[Fold]:
     folds = (places % _PHOTO_FOLDS).where(owners.bincount()[owners] > 1, -1)
     return [
         _score(model, rest, tried, model.features[:0], RegionCheck.of(rest))
-        for rest, tried in _refits(model, rows, folds, range(_PHOTO_FOLDS), ENOUGH_PHOTOS)
+        for rest, tried in _refits(model, rows, folds, _PHOTO_FOLDS, ENOUGH_PHOTOS)
     ]
 
 
 def joined(folds: list[Fold]) -> Fold:
     """All the folds' photos as one fold."""
     none = torch.empty(0, dtype=torch.long, device="cpu")
-    return Fold(
-        *map(
-            torch.cat,
-            zip(Fold(none, none, none.double(), none.bool(), none, none.double(), none.double()), *folds, strict=True),
-        )
-    )
+    empty = Fold(none, none, none.double(), none.bool(), none, none.double(), none.double())
+    return Fold._make(map(torch.cat, zip(empty, *folds, strict=True)))
 
 
 def _refits(
-    model: Recognizer, rows: Tensor, folds: Tensor, numbers: range, enough: int
+    model: Recognizer, rows: Tensor, folds: Tensor, count: int, enough: int
 ) -> Iterator[tuple[Recognizer, Tensor]]:
-    """For each fold in turn, a model of the other `rows`, and the fold's rows to score."""
+    """For each of `count` folds in turn, a model of the other `rows`, and the fold's rows to score."""
     scored = 0
-    for number in numbers:
+    for number in range(count):
         out = folds == number
         if scored >= enough or out.all() or not out.any():
             continue

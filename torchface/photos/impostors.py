@@ -1,5 +1,6 @@
 """A gallery's impostor scores: what each held-out person's photos score as strangers, on one scale."""
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -35,7 +36,7 @@ class Scale(NamedTuple):
 
     def score(self, level: float) -> float:
         """The score at a level."""
-        return self.top - float(torch.tensor(-level, dtype=torch.float64, device="cpu").exp())
+        return self.top - math.exp(-level)
 
 
 class Impostors(NamedTuple):

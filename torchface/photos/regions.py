@@ -21,6 +21,7 @@ _PENALTY = 5
 """The weight of how unusual the face is, where the person's photos are as unusual."""
 
 _ROWS = 5
+"""The first so many strips are rows, and the rest are columns."""
 
 _SAMPLE = 16
 """So many gallery faces show how similar different people usually are."""
